@@ -1,0 +1,1 @@
+"""Simulation, grading, parameter studies and checks."""

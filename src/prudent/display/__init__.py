@@ -1,0 +1,1 @@
+"""Terminal output, plots and pages, from arrays and frames."""

@@ -1,0 +1,1 @@
+"""The enumerated form of a model."""

@@ -1,0 +1,1 @@
+"""PUCT tree search."""
