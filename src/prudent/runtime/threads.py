@@ -8,6 +8,7 @@ from numbers import Integral
 from typing import TypeVar
 
 T = TypeVar("T")
+_WORTH_A_THREAD = 150_000
 
 
 def thread_count(threads: int | None = None) -> int:
@@ -30,6 +31,12 @@ def in_parallel(work: Callable[[int], T], parts: int) -> list[T]:
     finally:
         wait(others)
     return [first, *(future.result() for future in others)]
+
+
+def in_ranges(work: Callable[[int, int], T], count: int, cost: int, threads: int) -> list[T]:
+    """`work(first, last)` over slices of `range(count)`; `cost` is the entries that it reads."""
+    parts = max(1, min(threads, cost // _WORTH_A_THREAD))
+    return in_parallel(lambda k: work(count * k // parts, count * (k + 1) // parts), parts)
 
 
 @cache

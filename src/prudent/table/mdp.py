@@ -36,6 +36,48 @@ class MDP:
     minimize: bool = False
     objective: Objective | None = None
 
+    @staticmethod
+    def from_pairs(state_ptr: Any, a_indices: Any, R: Any, Q: Any, **settings: Any) -> "MDP":
+        """From one reward in `R` and one row of `Q` (sparse or dense) for each state-action pair.
+
+        State `s` owns pairs `state_ptr[s]:state_ptr[s + 1]`, whose actions `a_indices` names;
+        a state with none has ended. The settings are `discount`, `horizon`, `minimize`, and
+        `start` (a state, or a probability for each).
+        """
+        from prudent.table.arrays import from_pairs
+
+        return from_pairs(state_ptr, a_indices, R, Q, **settings)
+
+    @staticmethod
+    def from_arrays(P: Any, R: Any, *, layout: str, **settings: Any) -> "MDP":
+        """From transitions indexed `[action][state, next]` ("ASS") or `[state, action, next]`
+        ("SAS"). `R` is given by state, by `[state, action]`, or like `P`. A reward of -inf
+        (+inf with `minimize`) marks an unavailable action. The settings are `from_pairs`'s.
+        """
+        from prudent.table.arrays import from_arrays
+
+        return from_arrays(P, R, layout, **settings)
+
+    @staticmethod
+    def from_gymnasium(env: Any, **settings: Any) -> "MDP":
+        """From a Gymnasium environment that lists its transitions, or from its id."""
+        from prudent.table.gym import from_gymnasium
+
+        return from_gymnasium(env, **settings)
+
+    @staticmethod
+    def from_frame(frame: Any, **options: Any) -> "MDP":
+        """From a pandas or Polars frame of transitions. The options are those of `load`."""
+        from prudent.table.frames import from_frame
+
+        return from_frame(frame, **options)
+
+    def save(self, path: Any) -> None:
+        """Write a file that `load` reads back."""
+        from prudent.table.files import save
+
+        save(self, path)
+
     def pairs_of(self, position: int) -> range:
         """The pairs that belong to the state at `position`."""
         return range(*self.table.state_ptr[position : position + 2])
