@@ -1,0 +1,249 @@
+"""Pictures from arrays. Each is a Matplotlib figure, made without pyplot's global state."""
+
+import io
+import warnings
+from collections.abc import Mapping, Sequence
+from functools import cache
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from prudent.display.document import cell, figure
+from prudent.runtime.extras import require
+
+MAX_SERIES = 10  # as many as can be told apart by colour
+_MAX_TICKS = 40
+
+
+def label(value: Any, width: int = 28) -> str:
+    """A user's name as Matplotlib will draw it: short, and never read as mathematics."""
+    words = cell(value)
+    return (words if len(words) <= width else words[: width - 1] + "…").replace("$", r"\$")
+
+
+def image(picture: Any) -> bytes:
+    """The picture as PNG."""
+    buffer = io.BytesIO()
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph")  # a name in a script that the font lacks
+        picture.savefig(buffer, format="png", dpi=144)
+    return buffer.getvalue()
+
+
+@cache
+def _figure_class() -> Any:
+    base = require("matplotlib.figure", "plot").Figure
+    return type("Figure", (base,), {"_repr_png_": image})  # shows in a notebook without pyplot
+
+
+def _panels(count: int, height: float = 3.8) -> tuple[Any, Any]:
+    across = min(count, 2)
+    down = -(-count // across)
+    size = (7.5 if across == 1 else 10, height * down)
+    picture = _figure_class()(figsize=size, layout="constrained")
+    panels = [picture.add_subplot(down, across, number + 1) for number in range(count)]
+    for axes in panels:
+        axes.spines[["top", "right"]].set_visible(False)
+    return picture, panels
+
+
+def _is_numeric(values: Sequence[Any]) -> bool:
+    kinds = set(map(type, values)) - {type(None)}
+    return all(issubclass(kind, Real) and not hasattr(kind, "name") for kind in kinds) and (
+        not any(hasattr(kind, "__members__") or kind is bool for kind in kinds)
+    )
+
+
+def _finite(values: Sequence[Any]) -> Any:
+    numbers = np.array([np.nan if value is None else value for value in values], float)
+    return np.where(np.isfinite(numbers), numbers, np.nan)
+
+
+def _levels(values: Sequence[Any]) -> tuple[list[Any], Any]:
+    """The distinct values, and each value's position among them (NaN for None)."""
+    levels = [value for value in dict.fromkeys(values) if value is not None]
+    levels = sorted(levels) if _is_numeric(levels) else levels
+    position = {value: number for number, value in enumerate(levels)}
+    return levels, np.array([position.get(value, np.nan) for value in values], float)
+
+
+def _name_ticks(axis: Any, levels: list[Any], most: int = _MAX_TICKS) -> None:
+    shown = range(0, len(levels), -(-len(levels) // most) or 1)
+    names = [label(levels[number], 18) for number in shown]
+    crowded = axis.axis_name == "x" and sum(map(len, names)) + len(names) > 50
+    slant = {"rotation": 60, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
+    axis.set_ticks(shown, names, **slant)
+
+
+def _along(axis: Any, values: Sequence[Any]) -> Any:
+    """Coordinates for values on an axis, which gains their names if they are not numbers."""
+    if not _is_numeric(values):
+        levels, positions = _levels(values)
+        _name_ticks(axis, levels, 20)
+        return positions
+    numbers = _finite(values)
+    if not (numbers % 1 > 0).any():
+        axis.get_major_locator().set_params(integer=True)
+    return numbers
+
+
+def _legend(axes: Any, handles: Sequence[Any], names: Any) -> None:
+    """Given explicitly, because Matplotlib hides a label that starts with an underscore."""
+    legend = axes.legend(
+        handles, ["-"] * len(handles), frameon=False, loc="upper left", bbox_to_anchor=(1, 1)
+    )
+    for entry, name in zip(legend.get_texts(), names, strict=True):
+        entry.set_text(label(name))
+
+
+def curves(
+    x_name: str, x: Sequence[Any], panels: Mapping[str, Sequence[Any]], title: str = ""
+) -> Any:
+    """One panel for each quantity, over a common axis."""
+    picture, grid = _panels(len(panels))
+    for axes, (name, values) in zip(grid, panels.items(), strict=True):
+        across, up = _along(axes.xaxis, x), _along(axes.yaxis, values)
+        order = np.argsort(across, kind="stable")
+        joined = _is_numeric(x) and _is_numeric(values) and len(set(x)) == len(x)
+        marker = "o" if len(x) <= 60 else "" if joined else "."
+        axes.plot(across[order], up[order], marker=marker, markersize=4, linestyle="-" * joined)
+        axes.set(xlabel=label(x_name), title=label(name, 50))
+        axes.grid(alpha=0.25)
+    if title:
+        picture.suptitle(label(title, 90), fontsize="medium")
+    return picture
+
+
+def maps(
+    axes_values: Mapping[str, Sequence[Any]], panels: Mapping[str, Sequence[Any]], title: str = ""
+) -> Any:
+    """One coloured map for each quantity, over two axes."""
+    (x_name, x), (y_name, y) = axes_values.items()
+    (x_levels, across), (y_levels, up) = _levels(x), _levels(y)
+    if len(x_levels) * len(y_levels) > 25_000_000:
+        raise ValueError(f"{x_name} and {y_name} take too many values for a map. Plot over one.")
+    picture, grid = _panels(len(panels), 4.2)
+    placed = ~np.isnan(across + up)
+    for axes, (name, values) in zip(grid, panels.items(), strict=True):
+        levels, positions = ([], _finite(values)) if _is_numeric(values) else _levels(values)
+        cells = np.full((len(y_levels), len(x_levels)), np.nan)
+        cells[up[placed].astype(int), across[placed].astype(int)] = positions[placed]
+        style: dict[str, Any] = {}
+        if levels:
+            palettes = require("matplotlib", "plot").colormaps
+            few = len(levels) <= MAX_SERIES
+            colours = (
+                palettes["tab10"](range(len(levels)))
+                if few
+                else palettes["turbo"](np.linspace(0, 1, len(levels)))
+            )
+            palette = require("matplotlib.colors", "plot").ListedColormap(colours)
+            style = {"cmap": palette, "vmin": -0.5, "vmax": len(levels) - 0.5}
+        drawn = axes.imshow(cells, origin="lower", aspect="auto", interpolation="nearest", **style)
+        bar = picture.colorbar(drawn, ax=axes)
+        if levels:
+            _name_ticks(bar.ax.yaxis, levels, 20)
+        elif not (positions % 1 > 0).any():
+            bar.locator = require("matplotlib.ticker", "plot").MaxNLocator(integer=True)
+        _name_ticks(axes.xaxis, x_levels, 11)
+        _name_ticks(axes.yaxis, y_levels, 11)
+        axes.set(xlabel=label(x_name), ylabel=label(y_name), title=label(name, 50))
+    if title:
+        picture.suptitle(label(title, 90), fontsize="medium")
+    return picture
+
+
+def shares(series: Mapping[Any, Sequence[float]], title: str) -> Any:
+    """Shares of a whole at each step, stacked."""
+    picture, (axes,) = _panels(1)
+    steps = range(len(next(iter(series.values()))))
+    layers = axes.stackplot(_along(axes.xaxis, steps), *series.values(), alpha=0.9)
+    _legend(axes, layers[::-1], list(series)[::-1])
+    axes.set(xlabel="step", ylabel="probability", title=label(title, 70), ylim=(0, 1))
+    axes.margins(x=0)
+    return picture
+
+
+def histograms(samples: Mapping[Any, Sequence[float]], x_name: str = "total reward") -> Any:
+    """The distribution of each sample, on common bins, with its mean as a dotted line."""
+    picture, (axes,) = _panels(1)
+    arrays = [np.asarray(values, float) for values in samples.values()]
+    arrays = [values[np.isfinite(values)] for values in arrays]
+    pooled = np.concatenate(arrays)
+    edges = np.histogram_bin_edges(pooled, 50)
+    if len(pooled) and not (pooled % 1).any() and np.ptp(pooled) < 1e9:  # whole bins of integers
+        width = np.ptp(pooled) // 50 + 1
+        edges = np.arange(pooled.min() - 0.5, pooled.max() + width, width)
+    handles = []
+    for number, values in enumerate(arrays):
+        share = np.histogram(values, edges)[0] / max(len(values), 1)
+        handles.append(axes.stairs(share, edges, fill=True, alpha=0.45, color=f"C{number}"))
+        if len(values):
+            axes.axvline(values.mean(), color=f"C{number}", linestyle=":")
+    _legend(axes, handles, samples)
+    axes.set(xlabel=label(x_name), ylabel="share of episodes", title="Distribution of outcomes")
+    return picture
+
+
+def plane(
+    names: Sequence[Any], axes_values: Mapping[str, Sequence[float]], frontier: Sequence[int]
+) -> Any:
+    """Named points, with a line through those on the frontier."""
+    picture, (axes,) = _panels(1, 4.5)
+    (x_name, x), (y_name, y) = axes_values.items()
+    axes.plot([x[n] for n in frontier], [y[n] for n in frontier], "o-")
+    axes.plot(
+        *([v[n] for n in range(len(x)) if n not in frontier] for v in (x, y)), "x", color="C3"
+    )
+    for name, *point in zip(names, x, y, strict=True):
+        axes.annotate(label(name), point, xytext=(-6, 6), textcoords="offset points", ha="right")
+    axes.set(xlabel=label(x_name), ylabel=label(y_name), title="The efficient frontier")
+    axes.margins(0.15)
+    axes.grid(alpha=0.25)
+    return picture
+
+
+def bars(values: Mapping[Any, float], x_name: str) -> Any:
+    """One horizontal bar for each name, from the top down."""
+    picture, (axes,) = _panels(1, 1.2 + 0.35 * min(len(values), _MAX_TICKS))
+    lengths = np.nan_to_num(_finite(list(values.values())))
+    axes.bar_label(axes.barh(range(len(values)), lengths), map(figure, values.values()), padding=3)
+    _name_ticks(axes.yaxis, list(values))
+    axes.set(title=label(x_name, 70))
+    axes.invert_yaxis()
+    axes.margins(x=0.15)
+    return picture
+
+
+def tree(
+    parents: Sequence[int], names: Sequence[Any], visits: Sequence[int], values: Sequence[float]
+) -> Any:
+    """The top of a search tree. Node 0 is the root, and a parent comes before its children."""
+    children: list[list[int]] = [[] for _ in parents]
+    depth = [0] * len(parents)
+    for node in range(1, len(parents)):
+        children[parents[node]].append(node)
+        depth[node] = depth[parents[node]] + 1
+    height, waiting, leaves = [0.0] * len(parents), [0], 0
+    while waiting:
+        node = waiting.pop()
+        height[node], leaves = -leaves, leaves + (not children[node])
+        waiting += children[node][::-1]
+    for node in reversed(range(len(parents))):
+        height[node] = float(np.mean([height[n] for n in children[node] or [node]]))
+    picture, (axes,) = _panels(1, 1 + 0.45 * leaves)
+    for node, parent in enumerate(parents):
+        if node:
+            width = 0.5 + 7 * visits[node] / max(visits[0], 1)
+            ends = [depth[parent], depth[node]], [height[parent], height[node]]
+            axes.plot(*ends, color="C0", alpha=0.6, linewidth=width)
+        words = f"{label(names[node], 18)}\n{visits[node]:,} visits  {figure(values[node], 3)}"
+        frame = {"boxstyle": "round", "facecolor": "white", "edgecolor": "0.7"}
+        axes.text(
+            depth[node], height[node], words.strip(), ha="center", va="center", size=8, bbox=frame
+        )
+    axes.set(title="The top of the search tree: visits and values")
+    axes.set(xlim=(-0.4, max(depth) + 0.4), ylim=(0.4 - leaves, 0.6))
+    axes.set_axis_off()
+    return picture
