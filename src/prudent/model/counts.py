@@ -1,0 +1,108 @@
+"""Tables of Poisson and binomial probabilities, kept for the parameters last used."""
+
+from typing import Any
+
+import numpy as np
+
+from prudent.errors import ModelError
+
+POISSON = -1  # in place of a binomial's number of trials
+SLOTS = 64
+ROOM = 1 << 17
+GUIDE = 256
+# A table is this header, then a guide, then `size` probabilities, then `size` running sums.
+TRIALS, PARAMETER, FIRST, SIZE, HEADER = range(5)
+BODY = HEADER + GUIDE
+
+
+def memory(words: int, code: Any = "q") -> Any:
+    """Unset numbers that are quick to index from Python and a bare pointer once compiled."""
+    return np.empty(words, np.int64).data.cast("B").cast(code)
+
+
+class Counts:
+    """Probabilities come from the ratio of neighbours, which neither overflows nor cancels."""
+
+    def __init__(self, cutoff: float) -> None:
+        self.cutoff = cutoff  # counts that are this much rarer than the mode are left out
+        self.ints = memory(ROOM)
+        self.reals = self.ints.cast("B").cast("d")
+        self.used = 0
+
+    def find(self, trials: int, parameter: float) -> int:
+        """Where the table starts. It lasts until the next call."""
+        slot = (int(parameter * 1021.0) + trials * 7) & (SLOTS - 1)
+        if self.used:
+            at = self.ints[slot]
+            if at and self.reals[at + PARAMETER] == parameter and self.ints[at + TRIALS] == trials:
+                return at
+        return self.build(slot, trials, parameter)
+
+    def build(self, slot: int, trials: int, parameter: float) -> int:
+        ints, reals = self.ints, self.reals
+        mode = int(parameter) if trials == POISSON else min(trials, int((trials + 1) * parameter))
+        first, weight = mode, 1.0
+        while first > 0 and weight > self.cutoff and mode - first < ROOM:
+            first -= 1
+            weight /= ratio(trials, parameter, first)
+        last, weight = mode, 1.0
+        while last != trials and weight > self.cutoff and last - mode < ROOM:
+            weight *= ratio(trials, parameter, last)
+            last += 1
+        size = last - first + 1
+        if SLOTS + BODY + 2 * size > ROOM:
+            raise ModelError(
+                f"A draw of about {mode:,} has too many results to list. Count in larger units."
+            )
+        if self.used == 0 or self.used + BODY + 2 * size > ROOM:
+            for other in range(SLOTS):
+                ints[other] = 0
+            self.used = SLOTS
+        at = ints[slot] = self.used
+        self.used += BODY + 2 * size
+        ints[at + TRIALS], ints[at + FIRST], ints[at + SIZE] = trials, first, size
+        reals[at + PARAMETER] = parameter
+        ints[at + HEADER] = -1  # no guide yet
+        zero = at + BODY - first
+        reals[zero + mode] = 1.0
+        for count in range(mode - 1, first - 1, -1):
+            reals[zero + count] = reals[zero + count + 1] / ratio(trials, parameter, count)
+        for count in range(mode, last):
+            reals[zero + count + 1] = reals[zero + count] * ratio(trials, parameter, count)
+        total = 0.0
+        for entry in range(at + BODY, at + BODY + size):
+            total += reals[entry]
+            reals[entry + size] = total
+        for entry in range(at + BODY, at + BODY + 2 * size):
+            reals[entry] /= total
+        return at
+
+    def quantile(self, at: int, uniform: float) -> int:
+        """The count at which the running sum passes `uniform`."""
+        ints = self.ints
+        sums = at + BODY + ints[at + SIZE]
+        position = 0
+        if ints[at + HEADER] >= 0:
+            position = ints[at + HEADER + int(uniform * GUIDE)]
+        else:
+            self.note_use(at, sums)
+        while self.reals[sums + position] <= uniform:
+            position += 1
+        return ints[at + FIRST] + position
+
+    def note_use(self, at: int, sums: int) -> None:
+        """Build the guide once a table has been used often enough to repay it."""
+        self.ints[at + HEADER] -= 1
+        if self.ints[at + HEADER] < -16:
+            position = 0
+            for cell in range(GUIDE):
+                while self.reals[sums + position] <= cell / GUIDE:
+                    position += 1
+                self.ints[at + HEADER + cell] = position
+
+
+def ratio(trials: int, parameter: float, count: int) -> float:
+    """P(count + 1) / P(count)."""
+    if trials == POISSON:
+        return parameter / (count + 1)
+    return (trials - count) * parameter / ((count + 1) * (1.0 - parameter))

@@ -1,0 +1,75 @@
+"""`Kind`: the shape of a Python value, as far as machine code needs to know it."""
+
+import threading
+from enum import Enum
+from typing import Any, NamedTuple
+
+import numpy as np
+
+
+class Kind(NamedTuple):
+    """`form` is one of int, float, bool, none, text, enum, optional and tuple for the parts of a
+    state; parameters add run (a sequence of any length), array, pointer and record."""
+
+    form: str
+    cls: Any = None  # the Python class that a value comes back as, where the form doesn't say
+    parts: tuple["Kind", ...] = ()
+    names: tuple[Any, ...] = ()
+
+
+INT, FLOAT, BOOL, NONE, TEXT = map(Kind, ("int", "float", "bool", "none", "text"))
+NUMBER = Kind("float", int)  # sometimes an int, so whole values come back as ints
+_SCALARS = {int: INT, float: FLOAT, bool: BOOL, type(None): NONE, str: TEXT}
+_SCALARS |= {np.int64: INT, np.float64: FLOAT, np.bool_: BOOL}
+
+TEXTS: list[str] = []  # compiled code knows a string by its position here
+_positions: dict[str, int] = {}
+_lock = threading.Lock()
+
+
+def symbol(text: str) -> int:
+    if text not in _positions:
+        with _lock:
+            if text not in _positions:
+                TEXTS.append(text)
+                _positions[text] = len(TEXTS) - 1
+    return _positions[text]
+
+
+def kind_of(value: Any) -> Kind | None:
+    """The kind of a scalar or of nested tuples; None for anything else."""
+    cls = type(value)
+    if cls in _SCALARS:
+        return _SCALARS[cls]
+    if isinstance(value, Enum):
+        if isinstance(value, int):
+            return Kind("int", cls)
+        return Kind("enum", cls) if value in list(cls) else None
+    if cls is tuple or is_named(cls):
+        parts: Any = tuple(map(kind_of, value))
+        return None if None in parts else Kind("tuple", None if cls is tuple else cls, parts)
+    return None
+
+
+def is_named(cls: type) -> bool:
+    return issubclass(cls, tuple) and hasattr(cls, "_fields")
+
+
+def merge(a: Kind | None, b: Kind | None) -> Kind | None:
+    """A kind that holds the values of both, if there is one."""
+    if a is None or b is None or a == b:
+        return a and b
+    forms = {a.form, b.form}
+    if forms & {"none", "optional"}:
+        a, b = (kind.parts[0] if kind.form == "optional" else kind for kind in (a, b))
+        inner = b if a == NONE else a if b == NONE else merge(a, b)
+        return Kind("optional", None, (inner,)) if inner and not inner.parts else None
+    if forms <= {"int", "bool"}:
+        return Kind("int", a.cls or b.cls)
+    if forms <= {"int", "bool", "float"}:
+        return NUMBER
+    if forms == {"tuple"} and len(a.parts) == len(b.parts):
+        parts: Any = tuple(map(merge, a.parts, b.parts))
+        if None not in parts and (a.cls is b.cls or None in (a.cls, b.cls)):
+            return Kind("tuple", a.cls or b.cls, parts)
+    return None
