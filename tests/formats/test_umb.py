@@ -283,7 +283,7 @@ STORM = """
 import sys, stormpy
 model = stormpy.build_model_from_umb(sys.argv[1])
 for formula in sys.argv[2:]:
-    print(stormpy.model_checking(model, stormpy.parse_properties(formula)[0]).at(0))
+    print(stormpy.model_checking(model, stormpy.parse_properties(formula)[0]).get_value(0))
 """
 
 
@@ -294,7 +294,7 @@ def test_storm_reads_ours(tmp_path):
     command = [sys.executable, "-c", STORM, path, *formulas]
     run = subprocess.run(command, capture_output=True, text=True)
     assert run.returncode == 0, run.stdout + run.stderr
-    assert list(map(float, run.stdout.split())) == pytest.approx([1 + 0.75 * 3, 0.25, 0])
+    assert list(map(float, run.stdout.split()[-3:])) == pytest.approx([1 + 0.75 * 3, 0.25, 0])
 
 
 def test_umbi_reads_ours(tmp_path):

@@ -1,1 +1,87 @@
-"""The command line."""
+"""The command line. Its modules import the library only once a command runs."""
+
+import os
+import sys
+import traceback
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+COMMANDS = {
+    "solve": ("exact", "Find the best policy, with a proven bound."),
+    "evaluate": ("exact", "Find the value of a policy, with a proven bound."),
+    "compare": ("studies", "Set policies beside the optimum, or rank them by cost and effect."),
+    "simulate": ("studies", "Sample episodes under one policy or several."),
+    "sweep": ("studies", "Solve over a grid of parameters."),
+    "threshold": ("studies", "Find the values of a parameter at which the decision flips."),
+    "check": ("studies", "Test a model before a long run."),
+    "export": ("exact", "Enumerate a source into a UMB file."),
+    "search": ("search", "Pick a move by tree search."),
+    "play": ("play", "Play a game against the search."),
+}
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run a command. A failure is one message and status 1; PRUDENT_TRACEBACK=1 shows more."""
+    try:
+        _app()(sys.argv[1:] if arguments is None else arguments)
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        print("Interrupted.", file=sys.stderr)
+        sys.exit(130)
+    except BrokenPipeError:  # as under `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(141)
+    except Exception as error:
+        if os.environ.get("PRUDENT_TRACEBACK"):
+            raise
+        print(_explain(error), file=sys.stderr)
+        sys.exit(1)
+
+
+def _app() -> Any:
+    from cyclopts import App, Parameter
+
+    app = App(
+        "prudent",
+        "Sequential decisions: certified exact answers, simulation and tree search.\n\n"
+        "Try: prudent solve example:shop",
+        help_format="plaintext",
+        default_parameter=Parameter(negative=(), json_list=False, json_dict=False),
+        suppress_keyboard_interrupt=False,
+        result_action="return_value",
+        version=_version,
+    )
+    for number, (name, (module, summary)) in enumerate(COMMANDS.items()):
+        app.command(f"prudent.cli.{module}:{name}", name=name, help=summary, sort_key=number)
+    return app
+
+
+def _version() -> str:
+    from importlib.metadata import version
+
+    return version("prudent")
+
+
+def _explain(error: Exception) -> str:
+    """The message, and the last line of the user's own code on the way to it."""
+    from prudent.display.document import printable
+
+    ours = Path(__file__).parents[1]
+    frames = traceback.extract_tb((error.__cause__ or error).__traceback__)
+    theirs = [
+        frame
+        for frame in frames
+        if (path := Path(frame.filename)).is_file()
+        and not any(map(path.is_relative_to, (ours, sys.prefix, sys.base_prefix)))
+    ]
+    message = str(error)
+    if isinstance(error, OSError) and error.filename:
+        message = f"{error.filename}: {error.strerror}."
+    elif isinstance(error, MemoryError):
+        message = "Out of memory. Try a smaller model, or `prudent search`."
+    elif theirs or not isinstance(error, ValueError | ArithmeticError | ImportError | OSError):
+        message = f"{type(error).__name__}: {message}".removeprefix("ModelError: ")
+    lines = [*message.splitlines(), *getattr(error, "__notes__", ())]
+    lines += [f"  at {frame.filename}:{frame.lineno}: {frame.line}" for frame in theirs[-1:]]
+    return "Error: " + "\n".join(map(printable, lines))

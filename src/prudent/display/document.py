@@ -84,10 +84,10 @@ class Document:
         parts += [Text.assemble(("Note: ", "yellow"), printable(note)) for note in self.notes]
         return console.Group(*parts)
 
-    def __str__(self) -> str:
+    def plain(self, width: int = 100) -> str:
         from rich.console import Console
 
-        console = Console(width=100, color_system=None, force_jupyter=False)
+        console = Console(width=width, color_system=None, force_jupyter=False)
         with console.capture() as captured:
             console.print(self)
         return "\n".join(line.rstrip() for line in captured.get().splitlines())
@@ -127,7 +127,7 @@ class Shown:
         raise NotImplementedError
 
     def __repr__(self) -> str:
-        return str(self.document())
+        return self.document().plain()
 
     def __rich__(self) -> Any:
         return self.document().__rich__()

@@ -1,5 +1,201 @@
-"""How a solution is read: as a frame, a file, a picture, or in a terminal or notebook."""
+"""How a solution is read: as a frame, a file, a picture, a page, or in a terminal or notebook."""
+
+from collections import Counter
+from collections.abc import Sequence
+from decimal import ROUND_CEILING, Context
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, cast
+
+import numpy as np
+
+from prudent.display import plots
+from prudent.display.document import Document, Shown, Table, figure
+from prudent.display.page import write_page
+from prudent.exact import folding, reading
+from prudent.formats import exports
+from prudent.formats.atomic import FilePath
+from prudent.formats.text import listing, text
+from prudent.model.parameters import parameters_of
+from prudent.model.vocabulary import field_columns, words_of
+from prudent.runtime.arrays import Ints
+from prudent.table.policies import has_choices
+
+if TYPE_CHECKING:
+    from prudent.exact.solution import Solution
+
+MOST_SORTED = 50_000  # beyond this many states, a display neither sorts nor folds them
+MOST_RULES = 15
+PAGE_ROWS = 2_000
 
 
-class Presentation:
+class Presentation(Shown):
     """The part of `Solution` that shows it."""
+
+    @property
+    def _solution(self) -> "Solution":
+        return cast("Solution", self)
+
+    def to_frame(self, time: int | None = None) -> Any:
+        """A pandas frame in the order of `states`; under a horizon, for `time` or for all times.
+
+        Beside the state, its fields, the action, the value and its bounds, an optimum has the
+        other optimal actions (`ties`), the best of the rest (`runner_up`) and its loss (`gap`).
+        """
+        everyone = np.arange(len(self._solution.states))
+        return exports.to_frame(reading.over_time(self._solution, everyone, time))
+
+    def columns(self, time: int | None = None, states: Sequence[Any] = ()) -> dict[str, Any]:
+        """The table that `save` writes: that of `to_frame`, sorted, or only for `states`."""
+        return reading.as_typed(reading.over_time(self._solution, self._positions(states), time))
+
+    def save(self, path: FilePath, time: int | None = None) -> None:
+        """Write the policy as .csv, .tsv, .xlsx, .parquet or .json, or a report as .html."""
+        if Path(path).suffix.lower() in (".html", ".htm"):
+            return self.report(path)
+        exports.check_export(path)
+        exports.write(self.columns(time), path)
+
+    def rules(self, time: int = 0) -> list[str]:
+        """The policy in as few lines as give it exactly, such as "stock 0-3: order up to 12"."""
+        mdp, choices = self._solution.mdp, self._solution.choices(time)
+        order = self._positions()
+        live = order[choices[order] >= 0]
+        if np.count_nonzero(self._solution.pair_probabilities(time)) > len(live):
+            raise ValueError("This policy draws its actions at random: read it with to_frame().")
+        actions = reading.pick(mdp.action_names, mdp.pair_action[choices[live]])
+        return folding.fold(reading.pick(mdp.states, live), actions, words_of(mdp))
+
+    def _positions(self, states: Sequence[Any] = ()) -> Ints:
+        known = self._solution.mdp.states
+        return np.array(list(map(known.index, states))) if states else reading.in_order(known)
+
+    def facts(self) -> dict[str, Any]:
+        """The answer and its bound."""
+        solution, mdp = self._solution, self._solution.mdp
+        facts: dict[str, Any] = {"states": f"{len(mdp.states):,}"}
+        if mdp.start is not None:
+            starts = np.flatnonzero(mdp.start)
+            several = f"one of {len(starts):,} states"
+            facts["start"] = text(mdp.states[int(starts[0])]) if len(starts) == 1 else several
+            facts["value at the start"] = figure(solution.start_value, 9)
+        facts["proven error"] = f"at most {_rounded_up(solution.error)}" if solution.error else "0"
+        return facts
+
+    def document(self, rows: int = 20, time: int = 0, states: Sequence[Any] = ()) -> Document:
+        """The answer, the rules where they are few, and the first rows of the policy."""
+        solution, count = self._solution, len(self._solution.states)
+        small = count <= MOST_SORTED
+        positions = self._positions(states) if small or states else np.arange(count)
+        shown = positions if states else positions[:rows]
+        columns = reading.as_typed(reading.policy_columns(solution, shown, time))
+        words = words_of(solution.mdp)
+        hidden = {"lower", "upper"} | {name for name, c in columns.items() if _is_empty(c)}
+        if len(set(map(type, columns["state"]))) == 1 and list(columns)[1] != "action":
+            hidden.add("state")  # its fields say the same
+        names = {o: n for o, n in words._asdict().items() if n not in columns}
+        names["runner_up"] = "runner-up"
+        columns = {names.get(n, n): c for n, c in columns.items() if n not in hidden}
+        when = f" at time {time}" * bool(solution.criterion.horizon)
+        footer = f"{len(shown):,} of {count:,} states." * (len(shown) < len(positions))
+        tables = [Table(columns, footer=footer, title=f"By state{when}")] * bool(len(shown))
+        plain = np.count_nonzero(solution.pair_probabilities(time)) == np.count_nonzero(
+            solution.choices(time) >= 0
+        )
+        if small and plain and not states and has_choices(solution.mdp):
+            rules = self.rules(time)
+            few = 0 < len(rules) <= min(max(MOST_RULES, rows // 10), count / 2)
+            if few and max(map(len, rules)) < 200:
+                tables.insert(0, Table({f"Policy{when}": rules}))
+        return Document(solution.description, self.facts(), tables, solution.notes)
+
+    def plot(self, *over: str, time: int = 0, **fixed: Any) -> Any:
+        """The policy and the value over the state, or over one or two of its fields.
+
+        Other fields are held at the values given by keyword, or else at their commonest.
+        """
+        solution, words = self._solution, words_of(self._solution.mdp)
+        states = list(solution.states)
+        fields = field_columns(states) or {words.state: states}
+        for name in (*over, *fixed):
+            if name not in fields:
+                raise ValueError(f"The state has no field {name!r}. It has {listing(fields)}.")
+        if len(over) > 2:
+            raise ValueError("A plot is over one field or two. Hold others fixed by keyword.")
+        spread = {name: len(set(column)) for name, column in fields.items() if name not in fixed}
+        widest = sorted(spread, key=spread.__getitem__, reverse=True)[:2] or list(fields)[:1]
+        axes = (
+            list(over) or [n for n in fields if n in widest and spread.get(n, 2) > 1] or widest[:1]
+        )
+        kept = list(range(len(states)))
+        held = {name: fixed.get(name) for name in (*fixed, *fields) if name not in axes}
+        for name in held:
+            if name not in fixed:
+                held[name] = Counter(fields[name][n] for n in kept).most_common(1)[0][0]
+            if not (kept := [n for n in kept if fields[name][n] == held[name]]):
+                raise ValueError(
+                    f"No state has {', '.join(f'{n}={v!r}' for n, v in fixed.items())}."
+                )
+        panels = {"value": solution.at(time)[0][kept].tolist()}
+        choices = solution.choices(time)[kept]
+        if has_choices(solution.mdp) and (choices >= 0).any():
+            numbers = np.append(solution.mdp.pair_action, -1)[choices]
+            name = "action" if words.action == "value" else words.action
+            panels = {name: reading.pick(solution.mdp.action_names, numbers)} | panels
+        title = ", ".join(f"{name} = {text(value)}" for name, value in held.items())
+        along = {name: [fields[name][n] for n in kept] for name in axes}
+        if len(axes) == 2:
+            return plots.maps(along, panels, title)
+        return plots.curves(axes[0], along[axes[0]], panels, title)
+
+    def plot_occupancy(self, steps: int | None = None, by: str | None = None) -> Any:
+        """Where the process is over time, by state or by one field; the rarest are merged."""
+        solution = self._solution
+        steps = min(solution.criterion.horizon or 50, 200) if steps is None else steps
+        groups = list(solution.states)
+        if by is not None:
+            if by not in (fields := field_columns(groups)):
+                raise ValueError(f"The state has no field {by!r}. It has {listing(fields)}.")
+            groups = fields[by]
+        names = list(dict.fromkeys(groups))
+        names = [names[n] for n in reading.in_order(names)]
+        position = {name: number for number, name in enumerate(names)}
+        group = np.array([position[name] for name in groups])
+        shares = np.array([np.bincount(group, row) for row in solution.occupancy(steps)]).T
+        visited = np.flatnonzero(shares.any(axis=1))
+        most = plots.MAX_SERIES - (len(visited) > plots.MAX_SERIES)
+        top = np.sort(visited[np.argsort(-shares[visited].sum(axis=1))[:most]])
+        series = {names[n]: shares[n] for n in top}
+        if len(visited) > most:
+            series[f"{len(visited) - most:,} others"] = shares.sum(axis=0) - shares[top].sum(axis=0)
+        return plots.shares(series, f"Occupancy by {by or words_of(solution.mdp).state}")
+
+    def report(self, path: FilePath, title: str | None = None) -> None:
+        """One self-contained page: the parameters, the answer and its bound, the policy, plots."""
+        mdp = self._solution.mdp
+        shown = self.document(PAGE_ROWS)
+        pictures = [self.plot()] if len(mdp.states) <= 40 * MOST_SORTED else []
+        if mdp.start is not None and len(mdp.states) <= 4 * MOST_SORTED:
+            fields = field_columns([mdp.states[0]])
+            pictures.append(self.plot_occupancy(by=next(iter(fields), None)))
+        parameters = parameters_of(mdp.source)
+        parts = [
+            Document(shown.title, shown.facts, notes=shown.notes),
+            *[Document("Parameters", parameters)] * bool(parameters),
+            Document("Policy and values"),
+            *pictures,
+            Document(tables=shown.tables),
+        ]
+        write_page(
+            path, title or ("Solution" if mdp.source is None else type(mdp.source).__name__), parts
+        )
+
+
+def _is_empty(column: Any) -> bool:
+    return all(value is None or value != value for value in column)
+
+
+def _rounded_up(error: float) -> str:
+    """Two digits, and never less than the truth."""
+    if not np.isfinite(error):
+        return str(error)
+    return f"{float(Context(2, ROUND_CEILING).create_decimal_from_float(float(error))):.2g}"

@@ -8,6 +8,7 @@ import numpy as np
 
 from prudent.errors import ModelError
 from prudent.formats.sheets import Sheet, blank, is_text, pa, pc
+from prudent.formats.text import text
 from prudent.runtime.arrays import Floats, Ints, Mask
 from prudent.runtime.extras import require
 from prudent.runtime.threads import in_parallel
@@ -90,6 +91,12 @@ def _as_text(column: Any) -> Any:
     if isinstance(column, np.ndarray):
         return pa.array(np.where(require("pandas", "tables").isna(column), "", column).astype(str))
     return column.cast(pa.large_string()).fill_null("")
+
+
+def texts(column: Any) -> list[str]:
+    """Each cell as `text` writes it, and an empty one as ""."""
+    values = column if isinstance(column, np.ndarray) else column.to_pylist()
+    return ["" if value is None or value != value else text(value) for value in values]
 
 
 def _encoded(column: Any) -> tuple[Any, Ints]:

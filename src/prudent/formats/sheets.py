@@ -3,7 +3,6 @@
 import csv
 import io
 import json
-import re
 import zipfile
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
@@ -47,11 +46,6 @@ class Sheet:
         return replace(self, columns=columns, rows=np.asarray(self.rows)[rows])
 
 
-def fold(header: Any) -> str:
-    """A header without its letter case, spaces and punctuation."""
-    return re.sub(r"[\W_]+", "", str(header).casefold())
-
-
 def is_text(column: Any) -> bool:
     return getattr(column, "type", None) in (pa.string(), pa.large_string())
 
@@ -89,10 +83,9 @@ def read_sheet(path: Path, known: Known, name: str | None = None) -> Sheet:
 
 def from_frame(frame: Any) -> Sheet:
     """A pandas or Polars frame, an Arrow table, or a dict of columns."""
-    pandas = require("pandas", "tables")
     if isinstance(frame, dict):
-        frame = pandas.DataFrame(frame)
-    if isinstance(frame, pandas.DataFrame):
+        frame = require("pandas", "tables").DataFrame(frame)
+    if hasattr(frame, "iloc") and hasattr(frame, "columns"):
         header = list(frame.columns)
         columns = [_from_series(frame.iloc[:, number]) for number in range(len(header))]
         if any(frame.index.names):
@@ -137,8 +130,7 @@ def _parquet(content: bytes) -> Sheet:
     file = require("pyarrow.parquet", "tables").ParquetFile(pa.BufferReader(content))
     check_size(8 * file.metadata.num_rows * file.metadata.num_columns)
     table = file.read()
-    sheet = from_frame(table.select([n for n in table.column_names if "__index_level" not in n]))
-    return sheet
+    return from_frame(table.select([n for n in table.column_names if "__index_level" not in n]))
 
 
 def _records(content: bytes) -> Sheet:

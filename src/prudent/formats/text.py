@@ -3,6 +3,7 @@
 import dataclasses
 import difflib
 import enum
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -40,6 +41,11 @@ def field_names(value: Any) -> tuple[str, ...]:
     if dataclasses.is_dataclass(value):
         return tuple(field.name for field in dataclasses.fields(value) if field.compare)
     return getattr(value, "_fields", ()) if isinstance(value, tuple) else ()
+
+
+def fold(header: Any) -> str:
+    """A header without its letter case, spaces and punctuation."""
+    return re.sub(r"[\W_]+", "", str(header).casefold())
 
 
 def suggestion(typed: str, known: Iterable[str]) -> str:

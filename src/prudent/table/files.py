@@ -14,6 +14,7 @@ from prudent.table.mdp import MDP
 from prudent.table.umb import from_umb, to_umb
 
 CRITERION = ("discount", "horizon", "minimize", "objective")
+PRINTED_ROUNDING = 1e-3 + 1e-12  # the largest gap in a sum of probabilities that is closed unasked
 
 
 def load(path: FilePath, *, sheet: str | None = None, **options: Any) -> MDP:

@@ -8,11 +8,12 @@ import numpy as np
 
 from prudent.errors import ModelError
 from prudent.formats import cells, sheets
-from prudent.formats.sheets import Sheet, fold, pa
-from prudent.formats.text import listing, suggestion, text
+from prudent.formats.sheets import Sheet, pa
+from prudent.formats.text import fold, listing, suggestion, text
 from prudent.model.criterion import Criterion
 from prudent.runtime.arrays import Floats, Ints, Mask, offsets
 from prudent.table.arrays import from_outcomes
+from prudent.table.files import PRINTED_ROUNDING
 from prudent.table.mdp import MDP
 from prudent.table.names import Names
 from prudent.table.table import Outcomes
@@ -29,7 +30,6 @@ HEADERS = {
     "variant": ("idoutcome",),
 }
 _NOT_REWARDS = ("done", "terminal", "terminated", "truncated", "player", "discount", "time")
-PRINTED_ROUNDING = 1e-3  # the largest gap in a sum of probabilities that is closed unasked
 
 
 class Transitions(NamedTuple):
@@ -46,7 +46,9 @@ class Transitions(NamedTuple):
     rows: Any  # where each outcome was read, for messages
 
     def take(self, entries: Ints) -> "Transitions":
-        arrays = {n: a[entries] for n, a in self._asdict().items() if isinstance(a, np.ndarray)}
+        arrays: dict[str, Any] = {
+            n: a[entries] for n, a in self._asdict().items() if isinstance(a, np.ndarray)
+        }
         rewards = {name: values[entries] for name, values in self.rewards.items()}
         return self._replace(**arrays | {"rows": np.asarray(self.rows)[entries]}, rewards=rewards)
 
@@ -319,7 +321,7 @@ def _rescaled(found: Transitions, pair_ptr: Ints, normalize: bool, notes: list[s
     gaps = np.abs(sums - 1)
     if not (off := gaps > 1e-9).any():
         return found.probability
-    refused = sums == 0 if normalize else gaps > PRINTED_ROUNDING + 1e-12
+    refused = sums == 0 if normalize else gaps > PRINTED_ROUNDING
     pair = int(refused.argmax() if refused.any() else gaps.argmax())
     place = _describe(found, pair_ptr[pair])
     if refused.any():

@@ -1,0 +1,89 @@
+"""Work for a `concurrent.futures.Executor`, whose workers may lack the user's files, or die."""
+
+import sys
+import sysconfig
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import cloudpickle
+
+_registry = threading.Lock()  # cloudpickle's list of modules is global
+
+
+def run_batches(
+    work: Callable[[list[Any]], list[Any]], items: Sequence[Any], executor: Any, size: int
+) -> Iterator[tuple[int, Any]]:
+    """Yield each item's position and result, or the exception that took its place.
+
+    `work` maps a batch of neighbouring items to their results. A batch that is lost is tried
+    again item by item, so that an item which kills its worker takes no other with it.
+    """
+    if hasattr(executor, "get_executor"):  # a Dask client
+        executor = executor.get_executor(pure=False)
+    job = _shipped((work, items))
+    running: dict[Future[Any], range] = {}
+
+    def submit(batch: range) -> None:
+        try:
+            future = executor.submit(_run, job, batch)
+        except BrokenExecutor as error:
+            future = Future()
+            future.set_exception(error)
+        running[future] = batch
+
+    try:
+        for first in range(0, len(items), size):
+            submit(range(len(items))[first : first + size])
+        while running:
+            for future in wait(running, return_when=FIRST_COMPLETED).done:
+                batch = running.pop(future)
+                error = RuntimeError("It was cancelled.") if future.cancelled() else future.exception()
+                if error is None:
+                    yield from zip(batch, cloudpickle.loads(future.result()), strict=True)
+                elif len(batch) == 1:
+                    yield batch[0], error
+                else:
+                    for position in batch:
+                        submit(range(position, position + 1))
+    finally:
+        for future in running:
+            future.cancel()
+
+
+def _run(job: bytes, batch: range) -> bytes:
+    work, items = _unpacked(job)
+    return _shipped(work([items[position] for position in batch]))
+
+
+@lru_cache(2)
+def _unpacked(job: bytes) -> Any:
+    """Once for each worker, so that its batches share one class, and one compilation."""
+    return cloudpickle.loads(job)
+
+
+def _shipped(value: Any) -> bytes:
+    """Pickled together with the code of the user's own modules, for the user's own workers."""
+    installed = (*map(sysconfig.get_path, ("stdlib", "purelib", "platlib")), Path(__file__).parents[1])
+    with _registry:
+        listed = cloudpickle.list_registry_pickle_by_value()
+        own = [
+            module
+            for name, module in list(sys.modules.items())
+            if (file := getattr(module, "__dict__", {}).get("__file__"))
+            and name == module.__name__
+            and name not in listed
+            and file.endswith(".py")
+            and "-packages" not in file
+            and not file.startswith(tuple(map(str, installed)))
+        ]
+        for module in own:
+            cloudpickle.register_pickle_by_value(module)
+        try:
+            return cloudpickle.dumps(value)
+        finally:
+            for module in own:
+                cloudpickle.unregister_pickle_by_value(module)
