@@ -45,22 +45,22 @@ def layout_for(values: Sequence[Any], most_words: int) -> Layout | None:
     kind = reduce(merge, set(map(kind_of, values))) if values else None
     if kind is None:
         return None
-    scalars = list(_scalars(kind))
+    leaves = list(scalars(kind))
     columns = zip(*(_numbers(kind, value) for value in values), strict=True)
     largest = max(
         (
             max(map(abs, column))
-            for scalar, column in zip(scalars, columns, strict=True)
+            for scalar, column in zip(leaves, columns, strict=True)
             if scalar.form == "int"
         ),
         default=0,
     )
-    count = sum(scalar.form == "int" for scalar in scalars)
+    count = sum(scalar.form == "int" for scalar in leaves)
     roomy = 64 if count < 2 or largest >= 1 << 12 else 32 if count <= 8 or largest > 99 else 16
     for bits in (8 if count > 16 and largest <= 3 else roomy, 32, 21, 16, 12, 8, 6, 4):
         sizes = {"int": bits, "float": 64, "bool": 2, "text": 24, "enum": 16}
         fields, word, shift = [], 0, 0
-        for scalar in scalars:
+        for scalar in leaves:
             if shift + sizes[scalar.form] > 64:
                 word, shift = word + 1, 0
             fields.append(Field(word, shift, sizes[scalar.form]))
@@ -70,13 +70,13 @@ def layout_for(values: Sequence[Any], most_words: int) -> Layout | None:
     return None
 
 
-def _scalars(kind: Kind) -> Iterator[Kind]:
+def scalars(kind: Kind) -> Iterator[Kind]:
     if kind.form == "optional":
         yield Kind("bool")
     if kind.form not in ("optional", "tuple", "none"):
         yield kind
     for part in kind.parts:
-        yield from _scalars(part)
+        yield from scalars(part)
 
 
 class _Misfit(Exception):

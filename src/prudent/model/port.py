@@ -5,6 +5,7 @@ import math
 import secrets
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from numbers import Integral
 from typing import Any, ClassVar
 
@@ -96,6 +97,11 @@ class Port:
         self.ints[slots.ENTRY] = 0
         if error or interrupted:
             raise error or KeyboardInterrupt
+
+    def forget_error(self) -> None:
+        """Drop the failure of work that is thrown away, unless it was an interruption."""
+        with suppress(Exception):
+            self.check()
 
     def trial(self, call: int, state: Any, action: Any, run: Callable[[int], Any]) -> Any:
         """What a call writes, to compare compiled code with the interpreter."""

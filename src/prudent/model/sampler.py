@@ -33,6 +33,9 @@ class Sampler(Chance):
         self.counter = counter
         self.counts = counts
 
+    def uniform(self) -> float:
+        return uniform(self.counter)
+
     def draw(self, dist: Dist[Any]) -> Any:
         values, _, cumulative, guide = lottery_of(dist)
         level = uniform(self.counter)
