@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 
@@ -197,8 +198,11 @@ def names(sheet: Sheet, columns: Sequence[int]) -> tuple[Sequence[Any], list[Int
     if all(column is not None for column in whole):
         return _numbered(whole)
     coded = in_parallel(lambda number: _distinct(cells[number]), len(cells))
-    if not sheet.typed:
-        coded = [([name.strip() for name in distinct], codes) for distinct, codes in coded]
+    if not sheet.typed:  # NFC: an accent is the same name whether or not it is stored apart
+        coded = [
+            ([normalize("NFC", name.strip()) for name in distinct], codes)
+            for distinct, codes in coded
+        ]
     for column, (distinct, codes) in zip(columns, coded, strict=True):
         if missing := [n for n, name in enumerate(distinct) if name in (None, "") or name != name]:
             where = sheet.where(int(np.isin(codes, missing).argmax()), column)
@@ -207,9 +211,9 @@ def names(sheet: Sheet, columns: Sequence[int]) -> tuple[Sequence[Any], list[Int
     order = dict(zip(found, found, strict=True)) if sheet.typed else _as_numbers(found)
     if all(type(name) in (int, float) for name in order.values()):
         order = dict(sorted(order.items(), key=lambda item: item[1]))
-    position = dict(zip(order, range(len(order)), strict=True))
-    return list(order.values()), [
-        np.array([position[name] for name in distinct], np.int32)[codes]
+    position = {value: number for number, value in enumerate(dict.fromkeys(order.values()))}
+    return list(position), [
+        np.array([position[order[name]] for name in distinct], np.int32)[codes]
         for distinct, codes in coded
     ]
 
@@ -260,7 +264,6 @@ def _as_numbers(typed: list[str]) -> dict[str, Any]:
     """Each name's value: its number if that loses nothing for any of them, else its text."""
     with suppress(ValueError):
         values = [int(name) if name.lstrip("-").isdigit() else float(name) for name in typed]
-        exact = list(map(str, values)) == typed and len(set(values)) == len(values)
-        if exact and not {"nan", "inf", "-inf"} & set(typed):
+        if list(map(str, values)) == typed and not {"nan", "inf", "-inf"} & set(typed):
             return dict(zip(typed, values, strict=True))
     return dict(zip(typed, typed, strict=True))

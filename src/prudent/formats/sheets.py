@@ -35,6 +35,7 @@ class Sheet:
     rows: Sequence[int] | Ints  # each row's number as its author sees it
     typed: bool = False  # whether text is known to be text, and never a number as typed
     separator: str = ""
+    notes: tuple[str, ...] = ()
 
     def where(self, row: int, column: int | None = None) -> str:
         """A place, for messages."""
@@ -65,6 +66,8 @@ def read_sheet(path: Path, known: Known, name: str | None = None) -> Sheet:
     with open(path, "rb") as file:
         check_size(path.stat().st_size)
         content = file.read()
+    if len(content) <= 4:
+        raise ModelError("It is empty, or nearly so.")
     if content.startswith(b"PK\3\4"):
         return _tidy(_workbook(content, known, name))
     if name is not None:
@@ -148,22 +151,28 @@ def _records(content: bytes) -> Sheet:
 def _delimited(content: bytes, known: Known) -> Sheet:
     decoded = require("bs4", "tables").UnicodeDammit(content, user_encodings=["utf-8", "cp1252"])
     whole = decoded.unicode_markup or ""
-    if "\0" in whole[:4096]:
-        raise ModelError("It is not text, or is UTF-16 without a byte-order mark. Save as UTF-8.")
+    if "\0" in whole:
+        raise ModelError(
+            "It holds NUL characters, so it is not a text table, or is UTF-16 without a "
+            "byte-order mark. Save it as CSV in UTF-8."
+        )
+    encoding = decoded.original_encoding
+    guess = f"The file is not in UTF-8, and was read as {encoding}. Check any accented names."
+    notes = () if encoding.startswith("utf") else (guess,)
     top = list(islice(io.StringIO(whole[: 1 << 22], newline=""), _TOP_ROWS))
     separator, number, header = _layout(top, known)
     lines = _reader(top, separator)
     next(islice(lines, number, None))
     start = sum(map(len, top[: lines.line_num]))
     if not any(separator + ' "' in line for line in top):
-        data = decoded.markup if decoded.original_encoding == "utf-8" else whole.encode()
+        data = decoded.markup if encoding == "utf-8" else whole.encode()
         body = pa.py_buffer(data).slice(len(whole[:start].encode()))
         if (columns := _regular(body, separator, len(header))) is not None:
             rows = range(number + 2, number + 2 + len(columns[0]))
-            return Sheet(header, columns, rows, separator=separator)
+            return Sheet(header, columns, rows, separator=separator, notes=notes)
     # Arrow takes neither rows of unequal length nor a space before a quote.
     cells = _reader(io.StringIO(whole[start:], newline=""), separator)
-    return replace(_from_rows(header, cells, number + 2), separator=separator)
+    return replace(_from_rows(header, cells, number + 2), separator=separator, notes=notes)
 
 
 def _reader(lines: Iterable[str], separator: str) -> Any:
@@ -177,7 +186,9 @@ def _regular(body: Any, separator: str, width: int) -> list[Any] | None:
         return arrow.read_csv(
             pa.BufferReader(body),
             arrow.ReadOptions(column_names=names),
-            arrow.ParseOptions(separator, ignore_empty_lines=False, newlines_in_values=True),
+            arrow.ParseOptions(
+                delimiter=separator, ignore_empty_lines=False, newlines_in_values=True
+            ),
             arrow.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
         ).columns
     except pa.ArrowInvalid:

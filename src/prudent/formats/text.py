@@ -4,6 +4,7 @@ import dataclasses
 import difflib
 import enum
 import re
+import unicodedata
 from collections.abc import Iterable
 from typing import Any
 
@@ -45,7 +46,7 @@ def field_names(value: Any) -> tuple[str, ...]:
 
 def fold(header: Any) -> str:
     """A header without its letter case, spaces and punctuation."""
-    return re.sub(r"[\W_]+", "", str(header).casefold())
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", str(header)).casefold())
 
 
 def suggestion(typed: str, known: Iterable[str]) -> str:

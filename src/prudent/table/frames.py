@@ -1,5 +1,6 @@
 """An MDP from a table of transitions: one row for each outcome, or a chain's square matrix."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -54,7 +55,12 @@ class Transitions(NamedTuple):
 
 
 def is_known(header: str) -> bool:
-    return any(fold(header) in names for names in HEADERS.values())
+    return any(_bare(header) in names for names in HEADERS.values())
+
+
+def _bare(header: Any) -> str:
+    """Folded, and without a unit such as "(USD)"."""
+    return fold(re.sub(r"[(\[].*", "", str(header)) or header)
 
 
 def from_frame(frame: Any, **options: Any) -> MDP:
@@ -83,7 +89,7 @@ def from_sheet(
     divides each pair's probabilities by their sum, whatever it is. `decimal` is "." or ",".
     `variant` picks one of the models that an `idoutcome` column numbers.
     """
-    notes: list[str] = []
+    notes = list(sheet.notes)
     if columns or sum(map(is_known, sheet.header)) >= 2:
         found = _long_form(sheet, _roles(sheet, columns or {}, notes), decimal, variant)
     else:
@@ -149,7 +155,8 @@ def _roles(sheet: Sheet, columns: Mapping[str, Any], notes: list[str]) -> dict[s
             roles.setdefault(role, []).extend(n for n, f in enumerate(folded) if f == fold(name))
     taken = {n for numbers in roles.values() for n in numbers}
     for role, known in HEADERS.items():
-        roles.setdefault(role, [n for n, f in enumerate(folded) if f in known and n not in taken])
+        free = (n for n, name in enumerate(sheet.header) if n not in taken and _bare(name) in known)
+        roles.setdefault(role, list(free))
         if len(roles[role]) > 1 and role != "reward":
             twins = " and ".join(repr(sheet.header[n]) for n in roles[role])
             raise ModelError(f"The columns {twins} both give the {role}. Remove or rename one.")
@@ -244,6 +251,10 @@ def _matrix(sheet: Sheet, decimal: str | None) -> Transitions:
         )
     labelled = width - height
     above = sheet.header[labelled:]
+    if labelled:  # the names above may be those on the left, in another letter case
+        left = {name.strip().casefold(): name for name in cells.texts(sheet.columns[0])}
+        if len(left) == height:
+            above = [left.get(n.casefold(), n) if isinstance(n, str) else n for n in above]
     top = np.fromiter(above, object) if sheet.typed else pa.array(above)
     edges = replace(sheet, columns=[top, sheet.columns[0] if labelled else top], header=["", ""])
     states, (to, origin) = cells.names(edges, [0, 1])
@@ -326,7 +337,9 @@ def _rescaled(found: Transitions, pair_ptr: Ints, normalize: bool, notes: list[s
     place = _describe(found, pair_ptr[pair])
     if refused.any():
         raise ModelError(
-            f"The probabilities of {place} sum to {sums[pair]:.10g}, not 1. Correct them"
+            f"The probabilities of {place} sum to {sums[pair]:.10g}, not 1."
+            + _twin(found, pair_ptr[pair])
+            + " Correct them"
             + ", or divide each such group by its sum with normalize=True (--normalize)"
             * bool(sums[pair])
             + "."
@@ -337,6 +350,16 @@ def _rescaled(found: Transitions, pair_ptr: Ints, normalize: bool, notes: list[s
         f"were rescaled: divided by their sum. The furthest was {sums[pair]:.10g}, for {place}."
     )
     return found.probability / np.repeat(sums, np.diff(pair_ptr))
+
+
+def _twin(found: Transitions, entry: int) -> str:
+    """A name that was spelled in two ways splits its rows in two."""
+    for names, position in (found.actions, found.action), (found.states, found.state):
+        if isinstance(name := names[position[entry]], str):
+            for other in names:
+                if other != name and fold(other) == fold(name):
+                    return f" Are {name!r} and {other!r} meant to be one name?"
+    return ""
 
 
 def _start(states: Names, start: Any) -> Floats:
@@ -350,9 +373,8 @@ def _start(states: Names, start: Any) -> Floats:
 
 def _direction(streams: list[str], notes: list[str]) -> dict[str, Any]:
     """A lone cost is minimised. Beside other streams it is not: those may be gains."""
-    costs = [name for name in streams if name in ("cost", "costs")]
-    if costs and len(streams) > 1:
-        notes.append("With several streams, a cost is minimised only if minimize is set.")
-    if len(streams) > 1 and not costs and "reward" in streams:
-        return {"objective": "reward"}
-    return {"minimize": costs == streams}
+    if len(streams) == 1 and _bare(streams[0]) in ("cost", "costs"):
+        return {"minimize": True}
+    if costs := [name for name in streams if "cost" in fold(name)]:
+        notes.append(f"The column {costs[0]!r} is minimised only with minimize=True (--minimize).")
+    return {"objective": "reward"} if "reward" in streams and streams[1:] and not costs else {}

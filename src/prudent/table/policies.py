@@ -5,6 +5,7 @@ from contextlib import suppress
 from os import PathLike
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 from prudent.errors import ModelError
 from prudent.formats.exports import unguarded
@@ -88,7 +89,7 @@ def legal_actions(model: Any, state: Any) -> list[Any]:
 
 def _loose(name: str) -> str:
     """What is left of a name once a person or a spreadsheet has respelled it."""
-    name = "".join(name.split()).casefold().replace('"', "").replace("'", "")
+    name = "".join(normalize("NFKC", name).split()).casefold().replace('"', "").replace("'", "")
     with suppress(ValueError):
         return repr(float(name.replace(",", ".")) + 0.0)
     return name
@@ -143,7 +144,9 @@ class _Listed:
             # 007 and 7 are the same number, but not the same name.
             if rows and not isinstance(state, str):
                 return rows
-            if rows and (padded := [r for r in rows if self.keys[r][0].strip() == state]):
+            if rows and (
+                padded := [r for r in rows if normalize("NFC", self.keys[r][0].strip()) == state]
+            ):
                 return padded
         if isinstance(state, tuple) and type(state) is not tuple and self.state_column is not None:
             with suppress(ModelError):
