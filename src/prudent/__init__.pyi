@@ -16,6 +16,7 @@ from .probability.probability import Probability as Probability
 from .table.exploration import explore as explore
 from .table.files import load as load
 from .table.mdp import MDP as MDP
+from .table.policies import load_policy as load_policy
 from .tree.scoring import puct as puct
 from .tree.searcher import Searcher as Searcher
 from .tree.searcher import search as search

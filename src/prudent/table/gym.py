@@ -6,6 +6,7 @@ import numpy as np
 
 from prudent.errors import ModelError
 from prudent.runtime.arrays import offsets
+from prudent.runtime.extras import require
 from prudent.table.arrays import from_outcomes
 from prudent.table.mdp import MDP
 from prudent.table.names import Names
@@ -59,8 +60,7 @@ def from_gymnasium(env: Any, **settings: Any) -> MDP:
 
 
 def _make(name: str) -> Any:
-    import gymnasium
-
+    gymnasium = require("gymnasium", "gym")
     try:
         return gymnasium.make(name)
     except gymnasium.error.Error as error:

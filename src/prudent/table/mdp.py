@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from prudent.errors import ModelError
 from prudent.model.criterion import Objective
 from prudent.runtime.arrays import Floats, Ints, Mask
 from prudent.table.names import Names
@@ -77,6 +78,26 @@ class MDP:
         from prudent.table.files import save
 
         save(self, path)
+
+    def _simulator(self) -> Any:
+        """This table as a model that search and simulation can run."""
+        from prudent.table.simulator import simulator
+
+        return simulator(self)
+
+    def actions(self, state: Any) -> list[Any]:
+        """The legal actions; none once the process has ended."""
+        pairs = self.pairs_of(self.position(state))
+        return [self.action_names[code] for code in self.pair_action[pairs].tolist()]
+
+    def position(self, state: Any) -> int:
+        """Where `state` stands in `states`."""
+        if state not in self.states:
+            remedy = ""
+            if self.source is not None:
+                remedy = " It can't be reached from the start: list it in the model's states()."
+            raise ModelError(f"There is no state {state!r} among {self.states!r}.{remedy}")
+        return self.states.find(state)
 
     def pairs_of(self, position: int) -> range:
         """The pairs that belong to the state at `position`."""

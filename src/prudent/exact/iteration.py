@@ -1,0 +1,138 @@
+"""Produce approximate values as fast as possible. Nothing here is trusted: it is all proven later.
+
+This is policy iteration with inexact evaluation. Plain sweeps evaluate a policy for as long as
+they are seen to mix fast; after that, ordered sweeps and a linear solver take over.
+"""
+
+from collections import deque
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from prudent.exact.backup import backup, greedy, shifted
+from prudent.exact.chain import chain_of
+from prudent.exact.elimination import eliminate
+from prudent.exact.goal import Goal
+from prudent.exact.graph import Components, Graph, components
+from prudent.exact.linear import LinearSolver
+from prudent.exact.precision import eps_of, is_long
+from prudent.exact.sweeps import sweep_components
+from prudent.exact.system import System
+from prudent.runtime.arrays import Floats, Ints
+
+Target = Callable[[Floats], Any]  # from values to the residual that each state may keep
+
+_ROUNDING = 1e-14
+_FAST_MIXING = 0.8  # the share of the residual's span that a plain sweep may leave
+_LONG_WORK = 3e6  # interpreted operations
+
+
+class Round(NamedTuple):
+    values: Floats
+    best: Floats  # the values after one more Bellman step
+    choice: Ints
+
+
+class Iteration:
+    """Solves systems that share one table, and remembers what it has learnt about it.
+
+    `endless` says that some policy may go on for ever undiscounted, at an infinite loss.
+    """
+
+    def __init__(self, system: System, goal: Goal, endless: bool = False) -> None:
+        self._graph, self._goal, self._endless = Graph(system), goal, endless
+        self._linear = LinearSolver()
+        self._mixes = True
+        self._long_work = 0
+
+    @cached_property
+    def _parts(self) -> Components:
+        return components(self._graph.system.table)
+
+    def solve(self, system: System, target: Target, values: Any = None) -> Any:
+        """Values whose residual meets the target, or the nearest to it that were found."""
+        if is_long(system.reward):
+            return self._iterate_policies(system)
+        return deque(self.rounds(system, target, values), maxlen=1)[0].values
+
+    def rounds(self, system: System, target: Target, values: Any = None) -> Iterator[Round]:
+        """Ever better values, until the residual meets the target or stops falling."""
+        threads, live = self._goal.threads, system.live
+        values = system.final.copy() if values is None else np.where(live, values, system.final)
+        plain = self._mixes and len(system.leak) == 1 and system.leak[0] > 0
+        if not plain:
+            sweep_components(system, self._parts, values, 1e-13, False)
+        record, stale, repair = np.inf, 0, self._endless
+        for number in range(10**9):
+            best, choice = backup(system, values, threads)
+            yield Round(values, best, choice)
+            residual = best - values
+            size = abs(residual)
+            excess = (size / np.maximum(target(best), _ROUNDING * abs(best) + 1e-300)).max()
+            self._goal.report(f"residual {size.max():.1e}")
+            record, stale = (excess, 0) if excess < 0.8 * record else (record, stale + 1)
+            rounding = size.max() <= 10 * _ROUNDING * abs(best).max()
+            patience = 3 if rounding else 20 + min(system.states, 500)
+            if not 1 < excess < np.inf or stale > patience or self._linear.hopeless:
+                return
+            if plain:
+                values, plain = self._sweep_plainly(system, best, residual, choice)
+                self._mixes = plain
+                if plain:
+                    continue
+            elif not (len(system.minimizer) and stale % 8 > 3):  # two players can chase each other
+                if repair:
+                    choice = self._graph.make_proper(choice)
+                    residual = backup(system.follow(choice), values, threads)[0] - values
+                order = self._parts.order[live[self._parts.order]]
+                reduction = max(0.3 / excess, 0.1 if system.pairs > len(order) else 1e-9)
+                step = self._linear.solve(
+                    chain_of(system, choice, order), residual[order], reduction
+                )
+                values, repair = values.copy(), step is None and self._endless
+                if step is not None:
+                    values[order] += step
+            sweep_components(system, self._parts, values, 1e-13, number % 2 == 1)
+
+    def _sweep_plainly(
+        self, system: System, values: Floats, change: Floats, choice: Ints
+    ) -> tuple[Floats, bool]:
+        """Evaluate a policy by plain sweeps. Also says whether they mix fast."""
+        chain, first = system.follow(choice), np.ptp(change)
+        for sweeps in range(1, 30):
+            previous, values = values, backup(chain, values, self._goal.threads)[0]
+            change = values - previous
+            span = np.ptp(change)
+            if span <= 0.03 * first:
+                break
+            if sweeps >= 4 and span > first * _FAST_MIXING**sweeps:
+                return values, False
+        if chain.pairs == system.states:  # what is left of the change is common to all, and lasts
+            values += change.mean() * system.keep[0] / system.leak[0]
+        return values, True
+
+    def _iterate_policies(self, system: System) -> Any:
+        """Policy iteration with exact evaluation, on long numbers. The minimizer settles on a
+        reply before the maximizer changes anything, which is what makes it end in a game."""
+        order = np.flatnonzero(system.live).astype(np.int32)
+        values, rewards = system.final.copy(), shifted(system, system.final)
+        choice = self._graph.make_proper(greedy(rewards))
+        while len(order):
+            factors = eliminate(chain_of(system, choice, order), _LONG_WORK - self._long_work)
+            self._long_work += factors.work + 3 * len(system.table.successor) if factors else 10**9
+            self._goal.report("raising the precision")
+            if factors is None or not factors.pivot.all():
+                break
+            values[order] = factors.solve(rewards.reward[choice[order]])
+            advantages = shifted(system, values)
+            better = greedy(advantages)[order]
+            gain = abs(advantages.reward[better] - advantages.reward[choice[order]])
+            switch = gain > 10**10 * eps_of(values) * abs(values).max()
+            if (switch & system.minimizing[order]).any():
+                switch &= system.minimizing[order]
+            if not switch.any():
+                break
+            choice[order[switch]] = better[switch]
+        return values

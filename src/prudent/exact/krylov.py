@@ -1,0 +1,160 @@
+"""Solve a chain approximately: BiCGSTAB on an incomplete factorisation."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from prudent.exact.chain import Chain
+from prudent.runtime.arrays import Floats, Ints
+from prudent.runtime.kernel import kernel
+
+_SHORT_ROW = 16  # longer rows would make the search for a way back quadratic
+
+
+class Triangle(NamedTuple):
+    ptr: Ints
+    column: Ints
+    weight: Floats
+
+
+class Split(NamedTuple):
+    """The chain's matrix as pivot * ((I - lower) + (I - upper) + excess).
+
+    The preconditioner (I - lower)(I - upper) has the matrix's own entries, so that applying both
+    costs one pass over them (Eisenstat). It is exact for a chain that is acyclic or a line.
+    """
+
+    lower: Triangle
+    upper: Triangle
+    pivot: Floats
+    excess: Floats
+
+
+class Krylov:
+    """An iteration that can be continued."""
+
+    def __init__(self, chain: Chain, b: Floats) -> None:
+        states, entries = len(b), int(chain.ptr[-1])
+        lower, upper = (
+            Triangle(np.zeros(states + 1, np.int64), np.empty(entries, np.int32), np.empty(entries))
+            for _ in range(2)
+        )
+        self._split = Split(lower, upper, np.empty(states), np.empty(states))
+        _split(chain, self._split)
+        self._vectors = np.zeros((8, states))
+        residual = self._vectors[1]
+        _forward(lower, b / self._split.pivot, residual)
+        self._size = float(abs(residual).max()) or 1.0
+        residual /= self._size
+        self._scalars = np.zeros(4)
+        self._first = float(np.einsum("i,i", residual, residual)) or 1.0
+        self.step_cost = 2 * entries + 8 * states
+
+    def run(self, steps: int, reduction: float) -> float:
+        """Stop early once the residual has shrunk by `reduction`. Returns how far it has."""
+        goal = reduction**2 * self._first
+        left = _bicgstab(self._split, self._vectors, self._scalars, steps, goal)
+        return float((left / self._first) ** 0.5)
+
+    def solution(self) -> Floats:
+        x = np.empty(self._vectors.shape[1])
+        _backward(self._split.upper, self._vectors[0], x)
+        return x * self._size
+
+
+@kernel
+def _split(chain: Chain, split: Split) -> None:
+    ptr, column, weight, leak = chain
+    lower, upper, pivot, excess = split
+    below = above = 0
+    for row in range(len(leak)):
+        diagonal, returning = leak[row], 0.0
+        for k in range(ptr[row], ptr[row + 1]):
+            diagonal += weight[k]
+            j = column[k]
+            if j < row and upper.ptr[j + 1] - upper.ptr[j] <= _SHORT_ROW:
+                for back in range(upper.ptr[j], upper.ptr[j + 1]):
+                    if upper.column[back] == row:
+                        returning += weight[k] * upper.weight[back]
+        pivot[row] = max(diagonal - returning, 1e-12 * diagonal)
+        excess[row] = diagonal / pivot[row] - 2
+        for k in range(ptr[row], ptr[row + 1]):
+            if column[k] < row:
+                lower.column[below], lower.weight[below] = column[k], weight[k] / pivot[row]
+                below += 1
+            else:
+                upper.column[above], upper.weight[above] = column[k], weight[k] / pivot[row]
+                above += 1
+        lower.ptr[row + 1], upper.ptr[row + 1] = below, above
+
+
+@kernel
+def _forward(lower: Triangle, b: Floats, x: Floats) -> None:
+    ptr, column, weight = lower
+    for row in range(len(b)):
+        total = b[row]
+        for k in range(np.uint64(ptr[row]), np.uint64(ptr[row + 1])):
+            total += weight[k] * x[np.uint32(column[k])]
+        x[row] = total
+
+
+@kernel
+def _backward(upper: Triangle, b: Floats, x: Floats) -> None:
+    ptr, column, weight = upper
+    for row in range(len(b) - 1, -1, -1):
+        total = b[row]
+        for k in range(np.uint64(ptr[row]), np.uint64(ptr[row + 1])):
+            total += weight[k] * x[np.uint32(column[k])]
+        x[row] = total
+
+
+@kernel
+def _apply(split: Split, x: Floats, scratch: Floats, out: Floats) -> None:
+    _backward(split.upper, x, scratch)
+    excess = split.excess
+    for i in range(len(x)):
+        out[i] = x[i] + excess[i] * scratch[i]
+    _forward(split.lower, out, out)
+    for i in range(len(x)):
+        out[i] += scratch[i]
+
+
+@kernel(fastmath={"reassoc", "contract"})
+def _dot(a: Floats, b: Floats) -> float:
+    total = 0.0
+    for i in range(len(a)):
+        total += a[i] * b[i]
+    return total
+
+
+@kernel
+def _bicgstab(split: Split, vectors: Floats, scalars: Floats, steps: int, goal: float) -> float:
+    x, r, shadow, p, v, t = vectors[0], vectors[1], vectors[2], vectors[3], vectors[4], vectors[5]
+    scratch = vectors[6]
+    rho, alpha, omega, shadow_size = scalars[0], scalars[1], scalars[2], scalars[3]
+    left = _dot(r, r)
+    for _ in range(steps):
+        if not left > goal:
+            break
+        previous, rho = rho, _dot(shadow, r)
+        if rho * rho > 1e-24 * left * shadow_size and omega != 0:
+            beta = rho / previous * alpha / omega
+        else:  # the first step, or a breakdown: start afresh from here
+            rho, beta, shadow_size = left, 0.0, left
+            for i in range(len(r)):
+                shadow[i] = r[i]
+        for i in range(len(r)):
+            p[i] = r[i] + beta * (p[i] - omega * v[i])
+        _apply(split, p, scratch, v)
+        alpha = rho / _dot(shadow, v)
+        for i in range(len(r)):
+            r[i] -= alpha * v[i]
+        _apply(split, r, scratch, t)
+        size = _dot(t, t)
+        omega = _dot(t, r) / size if size > 0 else 0.0
+        for i in range(len(r)):
+            x[i] += alpha * p[i] + omega * r[i]
+            r[i] -= omega * t[i]
+        left = _dot(r, r)
+    scalars[0], scalars[1], scalars[2], scalars[3] = rho, alpha, omega, shadow_size
+    return left

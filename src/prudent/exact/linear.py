@@ -1,0 +1,51 @@
+"""Choose between iteration and elimination for a run of similar chains, by watching both."""
+
+import numpy as np
+
+from prudent.exact.chain import Chain
+from prudent.exact.elimination import eliminate
+from prudent.exact.krylov import Krylov
+from prudent.runtime.arrays import Floats
+
+MOST_WORK = 4e9  # of one elimination: some ten seconds
+_MOST_STEPS = 4000
+_SMALL = 200  # unknowns
+_SLICE = 50_000_000  # work between chances to be interrupted
+
+
+class LinearSolver:
+    """Each method gets as much work as the other has failed with, until one of them succeeds."""
+
+    def __init__(self) -> None:
+        self._budget = 0.0  # for elimination, once it has won
+        self.hopeless = False
+
+    def solve(self, chain: Chain, b: Floats, reduction: float) -> Floats | None:
+        """An x that shrinks the residual by `reduction`, or None."""
+        if self._budget or len(b) <= _SMALL:
+            factors = eliminate(chain, self._budget or MOST_WORK)
+            if factors is not None:
+                return _finite(factors.solve(b))
+            self._budget = 0.0
+        krylov, spent, review = Krylov(chain, b), 0, 100
+        steps = max(1, min(20, _SLICE // krylov.step_cost))
+        while spent < _MOST_STEPS:
+            reached = krylov.run(steps, reduction)
+            if reached <= reduction:
+                return _finite(krylov.solution())
+            spent += steps
+            broken = not reached < 1e10
+            if spent >= review or broken:
+                review *= 4
+                budget = MOST_WORK if broken else min(MOST_WORK, spent * krylov.step_cost)
+                if (factors := eliminate(chain, budget)) is not None:
+                    self._budget = 2.0 * factors.work
+                    return _finite(factors.solve(b))
+                if broken:
+                    break
+        self.hopeless = True
+        return None
+
+
+def _finite(x: Floats) -> Floats | None:
+    return x if np.isfinite(x).all() else None

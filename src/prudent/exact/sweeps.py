@@ -1,0 +1,82 @@
+"""In-place sweeps, in which each state sees the new values of those before it."""
+
+import numpy as np
+
+from prudent.exact.backup import shares_rows
+from prudent.exact.graph import Components
+from prudent.exact.system import System
+from prudent.runtime.arrays import Floats, Ints
+from prudent.runtime.kernel import kernel
+
+_SLICE = 30_000_000  # work between chances to be interrupted
+_SMALL = 2000  # states of a component that stays in the cache while it is swept many times
+
+
+def sweep_components(
+    system: System, parts: Components, values: Floats, precision: float, backward: bool
+) -> None:
+    """Sweep each component after those it leads to: a small one until it changes by less than
+    `precision` of its values, a large one once. That solves an acyclic system outright."""
+    rows = len(system.table.row_ptr) - 1 if shares_rows(system) else 0
+    means, stamps = np.empty(rows), np.zeros(rows + 1, np.int64)
+    done = 0
+    while done < len(parts.ptr) - 1:
+        done = _sweep(system, parts, values, means, stamps, precision, int(backward), done)
+
+
+@kernel
+def _sweep(
+    system: System,
+    parts: Components,
+    values: Floats,
+    means: Floats,
+    stamps: Ints,
+    precision: float,
+    backward: int,
+    component: int,
+) -> int:
+    """A shared row's mean is reused within a sweep (its stamp), or for good (-1)."""
+    state_ptr, pair_row, row_ptr, successor, probability = system.table
+    reward, keeps, leaks, minimizer = system.reward, system.keep, system.leak, system.minimizer
+    _, order, ptr = parts
+    work = 0
+    while component < len(ptr) - 1 and work < _SLICE:
+        first, size = ptr[component], ptr[component + 1] - ptr[component]
+        component += 1
+        for sweep in range(1 if size == 1 or size > _SMALL else 100):
+            stamps[-1] += 1
+            stamp, settled = stamps[-1] if size > 1 else -1, True
+            for step in range(size):
+                state = order[first + (size - 1 - step if (sweep + backward) & 1 else step)]
+                sign = -1.0 if len(minimizer) and minimizer[state] else 1.0
+                top = -np.inf
+                for pair in range(np.uint64(state_ptr[state]), np.uint64(state_ptr[state + 1])):
+                    row = np.uint32(pair_row[pair])
+                    which = pair if len(keeps) > 1 else np.uint64(0)
+                    work += 1
+                    if len(means) and (stamps[row] == stamp or stamps[row] == -1):
+                        top = max(top, sign * (reward[pair] + keeps[which] * means[row]))
+                        continue
+                    total = away = stay = 0.0
+                    for k in range(np.uint64(row_ptr[row]), np.uint64(row_ptr[row + 1])):
+                        if successor[k] == state:
+                            stay += probability[k]
+                        else:
+                            total += probability[k] * values[np.uint32(successor[k])]
+                            away += probability[k]
+                    work += row_ptr[row + 1] - row_ptr[row]
+                    mass = away + stay
+                    if len(means) and (size > 1 or not stay):
+                        means[row], stamps[row] = (total + stay * values[state]) / mass, stamp
+                    # The value of repeating this pair until the state changes.
+                    leaving = leaks[which] * mass + keeps[which] * away
+                    if leaving > 0:
+                        top = max(
+                            top, sign * (reward[pair] * mass + keeps[which] * total) / leaving
+                        )
+                if top > -np.inf:
+                    settled &= abs(sign * top - values[state]) <= precision * abs(top)
+                    values[state] = sign * top
+            if settled:
+                break
+    return component
