@@ -186,8 +186,8 @@ def test_finite_horizon():
 def test_evaluation_of_random_policies(criterion):
     for seed, rng in cases(criterion, MODELS // 4):
         model, target = timed_model(rng), {0}
-        shares = [rng.choice([1, 1, 3], len(pairs)) for pairs in model]
-        policy = [dict(enumerate((w / w.sum()).tolist())) if len(w) else None for w in shares]
+        shares = [rng.choice([1, 1, 3], len(pairs)).tolist() for pairs in model]
+        policy = [{k: Fraction(x, sum(w)) for k, x in enumerate(w)} or None for w in shares]
         chain, zeros = oracle.chain_of(model, policy), [0] * len(model)
         if criterion == "horizon":
             plan = lambda _, policy=policy: policy  # noqa: E731

@@ -10,7 +10,7 @@ from prudent.exact.iteration import Iteration
 from prudent.exact.quotient import Quotient
 from prudent.exact.system import NONE, Answer, System
 from prudent.exact.total import total
-from prudent.runtime.arrays import EPS, Floats, Mask
+from prudent.runtime.arrays import EPS, Floats, Ints, Mask
 
 
 def average(system: System, time: Floats | None, goal: Goal) -> Answer:
@@ -21,7 +21,7 @@ def average(system: System, time: Floats | None, goal: Goal) -> Answer:
     system = system._replace(final=np.zeros(system.states))
     ends = end_components(system, ~system.no_pairs())
     if not ends.total:
-        return Answer(*np.zeros((3, system.states)), system.first_pairs())
+        return Answer.exactly(system.final, system.first_pairs())
     time, blur = (None, 0.0) if time is None else _all_positive(system, time, goal)
 
     def enough(lower: Floats, upper: Floats) -> bool:
@@ -55,7 +55,7 @@ def _all_positive(system: System, time: Floats, goal: Goal) -> tuple[Floats, flo
     instant = System(
         instant.table, np.ones(instant.pairs), instant.keep, instant.leak, system.final
     )
-    steps = Iteration(instant, goal).solve(instant, lambda _: 0.01)
+    steps = Iteration(instant, goal).solve(instant, 0.01)
     loan = steps * time[time > 0].min() / (2 * steps.max())
     changed = shifted(system._replace(reward=time, doubt=blur * time), -loan)
     if not (changed.reward > 2 * changed.doubt).all():
@@ -65,7 +65,7 @@ def _all_positive(system: System, time: Floats, goal: Goal) -> tuple[Floats, flo
 
 def _best_destination(
     moves: System, ends: EndComponents, gain: Gains, goal: Goal
-) -> tuple[Floats, ...]:
+) -> tuple[Floats, Floats, Ints]:
     def with_prizes(prizes: Floats) -> Answer:
         quotient = Quotient(moves, ends, prizes)
         return quotient.lift(total(quotient.system, goal), gain.choice)

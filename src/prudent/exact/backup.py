@@ -112,7 +112,7 @@ def _best_pairs(
     reward, keep, minimizer = system.reward, system.keep, system.minimizer
     for state in range(first, last):
         sign = -1.0 if len(minimizer) and minimizer[state] else 1.0
-        top, chosen = -np.inf, -1
+        top, chosen = -np.inf, np.int64(-1)
         for pair in range(np.uint64(state_ptr[state]), np.uint64(state_ptr[state + 1])):
             row = np.uint32(pair_row[pair])
             if len(means):

@@ -31,8 +31,7 @@ def certified(
 ) -> Answer:
     """The first answer that meets the goal, from ever more careful methods; else the nearest."""
     if not system.pairs:
-        final = system.final
-        return Answer(final.copy(), final.copy(), final.copy(), system.first_pairs())
+        return Answer.exactly(system.final, system.first_pairs())
     unknown = np.full(system.states, np.inf)
     nearest, least = _around(system, system.final.copy(), unknown, system.first_pairs()), np.inf
     for answer in _attempts(system, goal.among(system.live), iteration, initial):
@@ -51,13 +50,17 @@ def _attempts(
     # Each refinement solves for the error of the last, and so adds digits to it.
     rest, total, share = system, np.zeros(system.states), goal.tolerance * 1e-4
     moved = np.zeros(system.states)
-    for _ in range(4):
-        step = iteration.solve(rest, lambda x, t=total, s=share: s * goal.sizes(t + x), initial)
+
+    def target(step: Floats) -> Floats:
+        return share * goal.sizes(total + step)
+
+    for refinement in range(4):
+        step = iteration.solve(rest, target, initial)
         if not np.isfinite(step).all():
             break
         rest, total, initial = shifted(rest, step, goal.threads), total + step, None
         moved += abs(total)
-        margin, choice = _margin(rest, goal.sizes(total), iteration, goal.threads)
+        margin, choice = _margin(rest, goal.sizes(total), 1e-4**refinement, iteration, goal)
         yield None if margin is None else _around(system, total, margin + EPS * moved, choice)
         share *= 1e-4
     if system.pairs == system.live.sum():
@@ -67,11 +70,14 @@ def _attempts(
             values = iteration.solve(long, goal.sizes)
             floats = values.astype(float)
             sizes = like(values, np.minimum(goal.sizes(floats), 1e300))
-            margin, choice = _margin(shifted(long, values), sizes, iteration, 1)
+            spread = eps_of(values).sqrt()
+            margin, choice = _margin(shifted(long, values), sizes, spread, iteration, goal)
         yield None if margin is None else _around(system, floats, margin.astype(float), choice)
 
 
-def _margin(rest: System, sizes: Any, iteration: Iteration, threads: int) -> tuple[Any, Ints]:
+def _margin(
+    rest: System, sizes: Any, spread: Any, iteration: Iteration, goal: Goal
+) -> tuple[Any, Ints]:
     """The margin around the values whose advantages are the rewards of `rest`, or None; and the
     policy for which it holds."""
     choice, live = greedy(rest), rest.live
@@ -81,15 +87,14 @@ def _margin(rest: System, sizes: Any, iteration: Iteration, threads: int) -> tup
     cost[chosen] = abs(cost[chosen])
     cost += rest.doubt
     costs = rest._replace(reward=cost, minimizer=NOBODY, doubt=rest.doubt[:0])
-    # Solving for higher costs leaves room for that solution's own residual.
+    # Solving for higher costs leaves room for that solution's own residual. Spreading the
+    # mean cost over all states makes it quick to find, but is dear where the process lingers.
     slack = rest.final.copy()
     slack[live] = cost[chosen]
-    level = max((slack / sizes).sum() / len(chosen), eps_of(sizes) / 1000)
+    level = spread * max((slack / sizes).sum() / len(chosen), eps_of(sizes) / 1000)
     slack = np.maximum(slack, level * sizes)
-    margin = iteration.solve(
-        costs._replace(reward=cost + costs.of_pairs(slack)), lambda _: slack / 2
-    )
-    check = shifted(costs, margin, threads)
+    margin = iteration.solve(costs._replace(reward=cost + costs.of_pairs(slack)), slack / 2)
+    check = shifted(costs, margin, goal.threads)
     holds = (check.reward + check.doubt < -like(sizes, _UNDERFLOW) * eps_of(sizes)).all()
     return margin if holds and (margin >= 0).all() else None, choice
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -54,7 +55,7 @@ def _without_horizon(problem: Problem, goal: Goal, initial: Floats | None) -> An
         time = mixture.mean(problem.durations)
         goal = replace(goal, reward_size=goal.reward_size / time.max(initial=1))
 
-    def solve(part: System, pairs: Ints | slice, sign: float, goal: Goal) -> Answer:
+    def solve(goal: Goal, part: System, pairs: Ints | slice, sign: float) -> Answer:
         if question.average:
             return average(part, None if time is None else time[pairs], goal)
         if question.until is not None:
@@ -62,8 +63,8 @@ def _without_horizon(problem: Problem, goal: Goal, initial: Floats | None) -> An
         return total(part, goal, initial)
 
     if len(system.minimizer) and end_components(system, ~system.no_pairs()).total:
-        return by_best_replies(system, time, goal, lambda *part: solve(*part, goal.tightened(0.25)))
-    return solve(system, slice(None), 1.0, goal)
+        return by_best_replies(system, time, goal, partial(solve, goal.tightened(0.25)))
+    return solve(goal, system, slice(None), 1.0)
 
 
 def _accept(problem: Problem, answer: Answer, goal: Goal) -> None:

@@ -54,8 +54,8 @@ def _span_bounds(system: System, last: Round, width: int) -> Answer:
     most = (change.max() + rounding) * later + rounding
     spare = 4 * (EPS + system.noise) * max(abs(least), abs(most))
     live = choice >= 0
-    shifts = change.mean() * later, least - spare, most + spare
-    return Answer(*(best + shift * live for shift in shifts), choice)
+    lower, upper = best + (least - spare) * live, best + (most + spare) * live
+    return Answer(best + change.mean() * later * live, lower, upper, choice)
 
 
 def _settle_zeros(system: System, answer: Answer) -> None:

@@ -59,12 +59,14 @@ def eliminate(chain: Chain, budget: float) -> Factors | None:
     if entries > budget:
         return None
     pool = 4 * entries + 16 * states
+    start, size, room = np.zeros((3, 2 * states), np.int64)
+    order, ways_in, place = np.zeros((3, states), np.int64)
     factors = Factors(
-        *np.zeros((3, 2 * states), np.int64),
+        *(start, size, room),
         np.empty(pool, np.int32),
         np.empty(pool, chain.leak.dtype),
         chain.leak.copy(),
-        *np.zeros((3, states), np.int64),
+        *(order, ways_in, place),
         np.repeat(np.arange(states + _DEGREES), 2).reshape(-1, 2),
         np.zeros(4, np.int64),
     )
@@ -81,7 +83,7 @@ def eliminate(chain: Chain, budget: float) -> Factors | None:
 
 
 @register_jitable
-def _queue(links: Ints, counters: Ints, state: int, degree: int) -> None:
+def _queue(links: Ints, counters: Ints, state: Any, degree: Any) -> None:
     """Move a state to the list of its degree, or with -1 out of all lists."""
     before, after = links[state, 0], links[state, 1]
     links[before, 1], links[after, 0] = after, before
@@ -124,7 +126,7 @@ def _load(chain: Chain, factors: Factors) -> None:
 
 
 @register_jitable
-def _reserve(factors: Factors, which: int, extra: int) -> None:
+def _reserve(factors: Factors, which: Any, extra: int) -> None:
     start, size, room, other, weight = factors[:5]
     if size[which] + extra > room[which]:
         moved = factors.counters[_USED]

@@ -98,7 +98,7 @@ def _narrow(
         slight = system._replace(reward=reward, keep=1 - rate * time, leak=rate * time)
         iteration = iteration or Iteration(slight, goal)
         wanted = ((upper - lower)[label] * least_time).astype(float) * 1e-4
-        step = iteration.solve(slight, lambda _, wanted=wanted: wanted)
+        step = iteration.solve(slight, wanted)
         step = step - step[order[groups]][label]
     assert found is not None
     return found

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from prudent.exact.system import NOBODY, System
+from prudent.exact.system import NOBODY, NONE, System
 from prudent.runtime.arrays import Ints, Mask
 from prudent.runtime.kernel import kernel
 from prudent.table.table import Table
@@ -45,7 +45,8 @@ class Graph:
 
     @cached_property
     def _reversed(self) -> tuple[Ints, ...]:
-        return (*_reverse(self.system.table), self.system.owner)
+        edges = self.system.table._replace(probability=NONE)  # which may hold Decimals
+        return (*_reverse(edges), self.system.owner)
 
     def attractor(
         self,

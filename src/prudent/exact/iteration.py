@@ -22,7 +22,8 @@ from prudent.exact.sweeps import sweep_components
 from prudent.exact.system import System
 from prudent.runtime.arrays import Floats, Ints
 
-Target = Callable[[Floats], Any]  # from values to the residual that each state may keep
+# The residual that each state may keep, or a function from the values to that.
+Target = Floats | float | Callable[[Floats], Any]
 
 _ROUNDING = 1e-14
 _FAST_MIXING = 0.8  # the share of the residual's span that a plain sweep may leave
@@ -70,7 +71,8 @@ class Iteration:
             yield Round(values, best, choice)
             residual = best - values
             size = abs(residual)
-            excess = (size / np.maximum(target(best), _ROUNDING * abs(best) + 1e-300)).max()
+            wanted = target(best) if callable(target) else target
+            excess = (size / np.maximum(wanted, _ROUNDING * abs(best) + 1e-300)).max()
             self._goal.report(f"residual {size.max():.1e}")
             record, stale = (excess, 0) if excess < 0.8 * record else (record, stale + 1)
             rounding = size.max() <= 10 * _ROUNDING * abs(best).max()

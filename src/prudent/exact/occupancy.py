@@ -112,4 +112,4 @@ def _pushed(table: Table, flow: Floats) -> Floats:
     """Where a flow through the pairs arrives."""
     rows = np.bincount(table.pair_row, flow, len(table.row_ptr) - 1)
     entries = table.probability * np.repeat(rows, np.diff(table.row_ptr))
-    return np.bincount(table.successor, entries, len(table.state_ptr) - 1)
+    return np.bincount(table.successor, entries, len(table.state_ptr) - 1).astype(float)

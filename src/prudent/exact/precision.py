@@ -15,7 +15,7 @@ from prudent.runtime.arrays import EPS
 DIGITS = (60, 200, 700)
 MOST_ENTRIES = 400_000  # beyond this, the interpreter would take too long to be worth the wait
 
-_to_decimal = np.frompyfunc(decimal.Decimal, 1, 1)
+_to_decimal: Any = np.frompyfunc(decimal.Decimal, 1, 1)
 
 
 def is_long(array: Any) -> bool:

@@ -87,10 +87,11 @@ class Solution(Presentation):
 
     @property
     def values(self) -> Floats:
-        return self.values_at(0)
+        return self._answer(0).values
 
-    def values_at(self, time: int) -> Floats:
-        return self._answer(time).values
+    def at(self, time: int) -> tuple[Floats, Floats, Floats]:
+        """The values, lower bounds and upper bounds at a time under a horizon."""
+        return self._answer(time)[:3]
 
     @property
     def lower(self) -> Floats:

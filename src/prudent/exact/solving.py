@@ -160,7 +160,11 @@ def _explore(
     from prudent.table.exploration import explore
 
     horizon, policy = question.criterion.horizon, policies.get(EVERYONE)
-    options = {"roots": roots, "stop": question.stop(model), "threads": question.threads}
+    options: dict[str, Any] = {
+        "roots": roots,
+        "stop": question.stop(model),
+        "threads": question.threads,
+    }
     if EVERYONE in policies and not depends_on_time(policy, model, horizon):
         rule, anything = as_policy(policy, model, horizon), as_policy("uniform", model)
         if roots:

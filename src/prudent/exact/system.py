@@ -102,6 +102,10 @@ class Answer(NamedTuple):
     upper: Floats
     choice: Ints  # (states,) the chosen pair, or -1
 
+    @classmethod
+    def exactly(cls, values: Floats, choice: Ints) -> "Answer":
+        return cls(values.copy(), values.copy(), values.copy(), choice)
+
     def negated(self) -> "Answer":
         return Answer(0 - self.values, 0 - self.upper, 0 - self.lower, self.choice)
 

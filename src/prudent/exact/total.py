@@ -123,7 +123,7 @@ def _finite(system: System, goal: Goal, initial: Floats | None, endless: bool) -
         certain.append((one, *certain_zeros(graph, failing)))
     known = np.logical_or.reduce([states for _, states, _ in certain])
     rest, pairs = system.restrict(~system.of_pairs(known))
-    rest = rest._replace(final=sum((value * states for value, states, _ in certain), system.final))
+    rest = rest._replace(final=system.final + certain[-1][0] * certain[-1][1])
     answer = certified(rest, goal, Iteration(rest, goal, endless), initial).renumbered(pairs)
     for value, states, choice in certain:
         answer.settle(states, value, choice)

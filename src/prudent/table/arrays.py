@@ -36,12 +36,12 @@ def from_outcomes(*, state_ptr: Ints, pair_action: Ints, outcomes: Outcomes, **f
         differs = group_sums(pair_ptr, paid != np.repeat(first, counts, axis=1)) > 0
         rewards = np.where(differs | ~np.isfinite(group_sums(pair_ptr, paid)), rewards, first)
         varies = differs.any()
-    *rows, shared_duration = share_rows(pair_ptr, successor, probability, duration)
+    rows = share_rows(pair_ptr, successor, probability, duration)
     mdp = MDP(
-        table=Table(_typed(state_ptr, np.int64), *rows),
+        table=Table(_typed(state_ptr, np.int64), *rows[:4]),
         pair_action=_typed(pair_action, np.int32),
         rewards=_typed(rewards, float),
-        duration=shared_duration,
+        duration=rows[4],
         outcomes=Outcomes(pair_ptr, successor, probability, paid, duration) if varies else None,
         **fields,
     )
@@ -187,7 +187,7 @@ def _start(start: Any, states: int) -> Floats | None:
     chances = np.array(start, float)
     if chances.shape != (states,) or chances.min() < 0 or not abs(chances.sum() - 1) <= 1e-9:
         raise ModelError(
-            f"start must be a state from 0 to {states - 1}, or {states} probabilities that sum to 1."
+            f"start must be a state from 0 to {states - 1}, or a probability for each."
         )
     return chances
 

@@ -1,5 +1,7 @@
 """Store identical rows once. This finds post-decision states without the user's help."""
 
+from typing import Any
+
 import numpy as np
 
 from prudent.runtime.arrays import Floats, Ints, offsets
@@ -87,7 +89,7 @@ def _point_at_first_equal(
 
 
 @kernel
-def _spread(hashes: Ints, size: int) -> Ints:
+def _spread(hashes: Ints, size: int) -> Any:
     slots = np.zeros(size, np.uint32)
     for position in range(len(hashes)):
         slot = np.int64(hashes[position]) & (size - 1)
