@@ -14,11 +14,13 @@ from prudent.analysis.comparison import figure_at
 from prudent.analysis.parallel import run_batches
 from prudent.display import plots
 from prudent.display.progress import progress
+from prudent.exact.reading import pick
 from prudent.exact.solution import Solution
 from prudent.exact.solving import evaluate, solve
 from prudent.formats.exports import to_frame
 from prudent.formats.text import listing
 from prudent.model.parameters import check_names, defaults_of, with_parameters
+from prudent.runtime.arrays import owners
 from prudent.table.policies import has_choices
 
 MOST_POINTS = 1_000_000
@@ -52,7 +54,7 @@ class Study:
             if name not in settings
         }
         model = with_parameters(self.model, fields)
-        keywords = {"initial": neighbour} | self.keywords | settings
+        keywords: dict[str, Any] = {"initial": neighbour} | self.keywords | settings
         if self.policy is None:
             return solve(model, **keywords)
         return evaluate(model, self.policy, **keywords)
@@ -171,7 +173,7 @@ def threshold(
 
 
 def threshold_columns(study: Study, parameter: str, low: Any, high: Any) -> dict[str, list[Any]]:
-    if not (isinstance(low, Real) and isinstance(high, Real) and 0 < high - low < math.inf):
+    if not (all(isinstance(end, Real) for end in (low, high)) and 0 < high - low < math.inf):
         raise ValueError(f"Give a finite range from low to high, not {low!r} to {high!r}.")
     study.check([parameter])
     # Ties within the bounds blur a threshold, so the bounds are tighter than usual.
@@ -187,8 +189,7 @@ def threshold_columns(study: Study, parameter: str, low: Any, high: Any) -> dict
         except Exception as error:
             error.add_note(f"This was at {parameter} = {x!r}.")
             raise
-        states = last.states if study.state is None else [study.state]
-        return {state: best for state in states if (best := list(last.optimal_actions(state)))}
+        return _optimal_actions(last, study.state)
 
     def narrowed(found: dict[Any, list[Any]]) -> dict[Any, list[Any]]:
         """The actions that have been best all along. A state left with none has flipped."""
@@ -225,3 +226,15 @@ def threshold_columns(study: Study, parameter: str, low: Any, high: Any) -> dict
     return {
         name: [f[n] for f in flips] for n, name in enumerate([*names, "state", "before", "after"])
     }
+
+
+def _optimal_actions(solution: Solution, state: Any) -> dict[Any, list[Any]]:
+    """Those of one state, or of every state that has any."""
+    if state is not None:
+        return {state: solution.optimal_actions(state)}
+    mdp, pairs = solution.mdp, np.flatnonzero(solution.optimal_pairs())
+    states = pick(mdp.states, owners(mdp.table.state_ptr)[pairs])
+    found: dict[Any, list[Any]] = {}
+    for state, action in zip(states, pick(mdp.action_names, mdp.pair_action[pairs]), strict=True):
+        found.setdefault(state, []).append(action)
+    return found

@@ -1,6 +1,7 @@
 """The command line. Its modules import the library only once a command runs."""
 
 import os
+import re
 import sys
 import traceback
 from collections.abc import Sequence
@@ -11,10 +12,8 @@ COMMANDS = {
     "solve": ("exact", "Find the best policy, with a proven bound."),
     "evaluate": ("exact", "Find the value of a policy, with a proven bound."),
     "compare": ("studies", "Set policies beside the optimum, or rank them by cost and effect."),
-    "simulate": ("studies", "Sample episodes under one policy or several."),
     "sweep": ("studies", "Solve over a grid of parameters."),
     "threshold": ("studies", "Find the values of a parameter at which the decision flips."),
-    "check": ("studies", "Test a model before a long run."),
     "export": ("exact", "Enumerate a source into a UMB file."),
     "search": ("search", "Pick a move by tree search."),
     "play": ("play", "Play a game against the search."),
@@ -22,7 +21,7 @@ COMMANDS = {
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    """Run a command. A failure is one message and status 1; PRUDENT_TRACEBACK=1 shows more."""
+    """Run a command. A failure is one message and status 1 (2 for bad usage)."""
     try:
         _app()(sys.argv[1:] if arguments is None else arguments)
         sys.stdout.flush()
@@ -63,6 +62,13 @@ def _version() -> str:
     return version("prudent")
 
 
+def as_flags(message: str) -> str:
+    """The library's advice, with its keywords as the options that stand for them."""
+    message = re.sub(r"\b(average|minimize)=True(?! \(--)", r"--\1", message)
+    keyword = r"(?<![(-])\b(discount|horizon|objective|tolerance|reach|avoid|until|theta)="
+    return re.sub(keyword + r"(?=(\d)?)", lambda m: f"--{m[1]}" + " " * bool(m[2]), message)
+
+
 def _explain(error: Exception) -> str:
     """The message, and the last line of the user's own code on the way to it."""
     from prudent.display.document import printable
@@ -73,9 +79,9 @@ def _explain(error: Exception) -> str:
         frame
         for frame in frames
         if (path := Path(frame.filename)).is_file()
-        and not any(map(path.is_relative_to, (ours, sys.prefix, sys.base_prefix)))
+        and not any(path.is_relative_to(str(home)) for home in (ours, sys.prefix, sys.base_prefix))
     ]
-    message = str(error)
+    message = as_flags(str(error))
     if isinstance(error, OSError) and error.filename:
         message = f"{error.filename}: {error.strerror}."
     elif isinstance(error, MemoryError):

@@ -77,16 +77,28 @@ def solve(
     *,
     options: Source = Source(),
     goal: ExactGoal = ExactGoal(),
+    against: Annotated[tuple[str, ...], Parameter(group=CRITERION, show_default=False)] = (),
     initial: Initial = None,
     output: PolicyOutput = PolicyOutput(),
 ) -> None:
-    """Find the best policy, with a proven bound. With no criterion, the model's own applies."""
-    from prudent.cli.parsing import parse_state
+    """Find the best policy, with a proven bound. With no criterion, the model's own applies.
+
+    Parameters
+    ----------
+    against
+        Fix a player's policy in a game, as PLAYER=POLICY: 1=uniform.
+    """
+    from prudent.cli.parsing import assignments, parse_policy, parse_state, parse_value
 
     output.check(source)
     model = options.open(source)
     states = [parse_state(model, typed) for typed in output.state]
-    solution = prudent.solve(model, **goal.keywords(model), **_initial(model, initial))
+    keywords = goal.keywords(model)
+    fixed = {
+        parse_value(player): parse_policy(model, typed, lambda: prudent.solve(model, **keywords))
+        for player, typed in assignments(against, "--against")
+    }
+    solution = prudent.solve(model, against=fixed or None, **keywords, **_initial(model, initial))
     output.present(source, solution, states)
 
 

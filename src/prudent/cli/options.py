@@ -4,11 +4,13 @@ import json
 import os
 import sys
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any
 
 from cyclopts import Group, Parameter
+
+from prudent.cli import as_flags
 
 SOURCE, CRITERION, OUTPUT, TABLE = map(
     Group.create_ordered, ("Model", "Criterion", "Output", "Tables")
@@ -208,6 +210,7 @@ def protect(target: Path | None, inputs: Iterable[str | None]) -> None:
 
 def show(document: Any) -> None:
     """Print a `Document`. Into a pipe or a file, no line is folded."""
+    document = replace(document, notes=list(map(as_flags, document.notes)))
     if sys.stdout.isatty():
         from rich.console import Console
 

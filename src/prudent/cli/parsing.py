@@ -24,7 +24,7 @@ from prudent.cli.options import POLICY_HELP
 from prudent.formats.text import field_names, listing, suggestion, text
 from prudent.model.parameters import defaults_of, parameters_of
 from prudent.model.vocabulary import fields_of, words_of
-from prudent.table.policies import first_state, has_choices, legal_actions, load_policy, named
+from prudent.table.policies import first_state, has_choices, load_policy, named
 
 _WORDS = {"true": True, "false": False, "none": None, "inf": math.inf}
 _TABLES = (".csv", ".tsv", ".txt", ".xlsx", ".parquet", ".json")
@@ -208,7 +208,7 @@ def parse_policy(model: Any, typed: str, optimum: Callable[[], Any]) -> Any:
     if os.path.isfile(typed) or Path(typed).suffix.lower() in _TABLES:
         return load_policy(typed, model)
     like = first_state(model)
-    actions = model.action_names if isinstance(model, prudent.MDP) else legal_actions(model, like)
+    actions = model.action_names if isinstance(model, prudent.MDP) else model.actions(like)
     if len(found := named(typed, actions)) == 1:
         action = found[0]
         return lambda state: action

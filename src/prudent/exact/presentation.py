@@ -135,7 +135,7 @@ class Presentation(Shown):
                 raise ValueError(
                     f"No state has {', '.join(f'{n}={v!r}' for n, v in fixed.items())}."
                 )
-        panels = {"value": solution.at(time)[0][kept].tolist()}
+        panels = {"value": solution.values_at(time)[kept].tolist()}
         choices = solution.choices(time)[kept]
         if has_choices(solution.mdp) and (choices >= 0).any():
             numbers = np.append(solution.mdp.pair_action, -1)[choices]

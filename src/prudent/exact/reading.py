@@ -41,7 +41,8 @@ def pick(names: Names, positions: Ints) -> list[Any]:
 
 def policy_columns(solution: "Solution", positions: Ints, time: int = 0) -> dict[str, Any]:
     """A row for each state, or for each of its actions where the policy draws among several."""
-    mdp = solution.mdp
+    mdp, (values, lower, upper, _) = solution.mdp, solution._answer(time)
+    positions = positions[~np.isnan(values[positions])]  # under a horizon, those out of reach
     first, counts = mdp.table.state_ptr[positions], np.diff(mdp.table.state_ptr)[positions]
     ptr = offsets(counts)
     owner = owners(ptr)
@@ -61,7 +62,6 @@ def policy_columns(solution: "Solution", positions: Ints, time: int = 0) -> dict
     columns["action"] = actions(row_pair)
     if len(rows) > len(positions):
         columns["probability"] = np.append(share, 1.0)[row_pair]
-    values, lower, upper = solution.at(time)
     columns |= {"value": values[rows], "lower": lower[rows], "upper": upper[rows]}
     if solution.optimal and len(mdp.action_names) > 1:
         q, best = solution.pair_values(time)[pairs], solution.optimal_pairs(time)[pairs]

@@ -51,7 +51,9 @@ class Transitions(NamedTuple):
             n: a[entries] for n, a in self._asdict().items() if isinstance(a, np.ndarray)
         }
         rewards = {name: values[entries] for name, values in self.rewards.items()}
-        return self._replace(**arrays | {"rows": np.asarray(self.rows)[entries]}, rewards=rewards)
+        return self._replace(**arrays)._replace(
+            rewards=rewards, rows=np.asarray(self.rows)[entries]
+        )
 
 
 def is_known(header: str) -> bool:

@@ -80,11 +80,8 @@ def first_state(model: Any) -> Any:
     return model.start(Sampler(memoryview(bytearray(8)).cast("Q"), Counts(CUTOFF)))
 
 
-def legal_actions(model: Any, state: Any) -> list[Any]:
-    if not isinstance(model, MDP):
-        return list(model.actions(state))
-    pairs = model.pairs_of(model.states.index(state))
-    return [model.action_names[number] for number in model.pair_action[pairs].tolist()]
+def _trimmed(name: str) -> str:
+    return normalize("NFC", name.strip())
 
 
 def _loose(name: str) -> str:
@@ -109,7 +106,7 @@ class _Listed:
 
         self.model, self.origin, self.sheet = model, origin, sheet
         self.headers = list(map(fold, sheet.header))
-        found = {
+        found: dict[str, Any] = {
             role: next((self.headers.index(name) for name in names if name in self.headers), None)
             for role, names in roles.items()
         }
@@ -141,13 +138,10 @@ class _Listed:
             if rows := exact.get((key, when)):
                 return rows
             rows = loose.get((tuple(map(_loose, key)), when), [])
-            # 007 and 7 are the same number, but not the same name.
-            if rows and not isinstance(state, str):
+            if isinstance(state, str):  # 007 and 7 are the same number, but not the same name
+                rows = [row for row in rows if _trimmed(self.keys[row][0]) == _trimmed(key[0])]
+            if rows:
                 return rows
-            if rows and (
-                padded := [r for r in rows if normalize("NFC", self.keys[r][0].strip()) == state]
-            ):
-                return padded
         if isinstance(state, tuple) and type(state) is not tuple and self.state_column is not None:
             with suppress(ModelError):
                 return self.rows(tuple(state), time)
@@ -174,7 +168,7 @@ class _Listed:
         return self.indexes[fields]
 
     def choice(self, state: Any, time: Any) -> Any:
-        legal = legal_actions(self.model, state)
+        legal = list(self.model.actions(state))
         if legal in ([], [None]):
             return None
         shares: dict[Any, float] = {}
