@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from prudent.display import plots
-from prudent.display.document import Document, Shown, Table
+from prudent.display.document import Document, Shown, Table, bound
 from prudent.exact.solution import Solution
 from prudent.exact.solving import evaluate, solve
 from prudent.formats import exports
@@ -45,7 +45,7 @@ class Comparison(Shown):
     def document(self) -> Document:
         notes = dict.fromkeys(note for found in self.solutions.values() for note in found.notes)
         columns = {name.replace("_", " "): column for name, column in self.columns.items()}
-        columns["error"] = [f"{error:.1e}" if error else "0" for error in columns["error"]]
+        columns["error"] = list(map(bound, columns["error"]))
         return Document(self.title, tables=[Table(columns)], notes=list(notes))
 
     def plot(self) -> Any:

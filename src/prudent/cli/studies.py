@@ -82,7 +82,7 @@ def sweep(
     """
     from prudent.analysis.sweeping import Study, plot_sweep, sweep_columns
     from prudent.cli.parsing import parse_grid, parse_policy, parse_state
-    from prudent.display.document import Document, Table
+    from prudent.display.document import Document, Table, bound
 
     output.check(source, policy)
     maker, model = options.open_maker(source)
@@ -95,7 +95,7 @@ def sweep(
     grid = parse_grid(over, maker, model)
     with _executor(workers, cluster) as executor:
         columns = sweep_columns(study, grid, executor)
-    table = Table(columns | {"error": [f"{e:.1e}" if e == e else None for e in columns["error"]]})
+    table = Table(columns | {"error": list(map(bound, columns["error"]))})
     document = Document(f"Sweep over {', '.join(grid)}", tables=[table])
     output.deliver(source, document, columns, lambda: [plot_sweep(columns)], model)
     if failures := list(filter(None, columns.get("failure", ()))):

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from decimal import ROUND_CEILING, Context
 from html import escape
 from numbers import Real
 from typing import Any
@@ -25,6 +26,11 @@ def figure(number: float, digits: int = 7) -> str:
     if math.isnan(number):
         return ""
     return f"{number:.0f}" if 10**digits <= abs(number) < 1e15 else f"{number + 0.0:.{digits}g}"
+
+
+def bound(error: float) -> float:
+    """An error to two digits, and never less than the truth."""
+    return float(Context(2, ROUND_CEILING).create_decimal_from_float(float(error)))
 
 
 def cell(value: Any) -> str:

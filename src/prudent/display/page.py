@@ -25,7 +25,8 @@ th, td { padding: .15rem 1.4rem .15rem 0; text-align: left; vertical-align: top;
 .rows { overflow: auto; max-height: 32rem; }
 .rows td { border-top: 1px solid #e8ebef; max-width: 26rem; overflow-wrap: break-word; }
 thead th { position: sticky; top: 0; background: #fff; }
-.number { text-align: right; } .facts th, .footer { color: #5b6675; font-weight: normal; }
+.number { text-align: right; } td.number { white-space: nowrap; }
+.facts th, .footer { color: #5b6675; font-weight: normal; }
 .note { background: #fff8e1; border-left: 3px solid #e0a800; padding: .4rem .8rem; }
 img { display: block; max-width: 100%; margin: 1.5rem 0; }
 @media print { .rows { max-height: none; } }

@@ -197,7 +197,7 @@ def plane(
         *([v[n] for n in range(len(x)) if n not in frontier] for v in (x, y)), "x", color="C3"
     )
     for name, *point in zip(names, x, y, strict=True):
-        axes.annotate(label(name), point, xytext=(-6, 6), textcoords="offset points", ha="right")
+        axes.annotate(label(name), point, xytext=(0, 7), textcoords="offset points", ha="center")
     axes.set(xlabel=label(x_name), ylabel=label(y_name), title="The efficient frontier")
     axes.margins(0.15)
     axes.grid(alpha=0.25)
@@ -208,7 +208,9 @@ def bars(values: Mapping[Any, float], x_name: str) -> Any:
     """One horizontal bar for each name, from the top down."""
     picture, (axes,) = _panels(1, 1.2 + 0.35 * min(len(values), _MAX_TICKS))
     lengths = np.nan_to_num(_finite(list(values.values())))
-    axes.bar_label(axes.barh(range(len(values)), lengths), map(figure, values.values()), padding=3)
+    axes.bar_label(
+        axes.barh(range(len(values)), lengths), [figure(v, 4) for v in values.values()], padding=3
+    )
     _name_ticks(axes.yaxis, list(values))
     axes.set(title=label(x_name, 70))
     axes.invert_yaxis()

@@ -2,14 +2,13 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from decimal import ROUND_CEILING, Context
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
 from prudent.display import plots
-from prudent.display.document import Document, Shown, Table, figure
+from prudent.display.document import Document, Shown, Table, bound, figure
 from prudent.display.page import write_page
 from prudent.exact import folding, reading
 from prudent.formats import exports
@@ -78,7 +77,7 @@ class Presentation(Shown):
             several = f"one of {len(starts):,} states"
             facts["start"] = text(mdp.states[int(starts[0])]) if len(starts) == 1 else several
             facts["value at the start"] = figure(solution.start_value, 9)
-        facts["proven error"] = f"at most {_rounded_up(solution.error)}" if solution.error else "0"
+        facts["proven error"] = f"at most {bound(solution.error):g}" if solution.error else "0"
         return facts
 
     def document(self, rows: int = 20, time: int = 0, states: Sequence[Any] = ()) -> Document:
@@ -135,7 +134,7 @@ class Presentation(Shown):
                 raise ValueError(
                     f"No state has {', '.join(f'{n}={v!r}' for n, v in fixed.items())}."
                 )
-        panels = {"value": solution.values_at(time)[kept].tolist()}
+        panels = {"value": solution.at(time)[0][kept].tolist()}
         choices = solution.choices(time)[kept]
         if has_choices(solution.mdp) and (choices >= 0).any():
             numbers = np.append(solution.mdp.pair_action, -1)[choices]
@@ -192,10 +191,3 @@ class Presentation(Shown):
 
 def _is_empty(column: Any) -> bool:
     return all(value is None or value != value for value in column)
-
-
-def _rounded_up(error: float) -> str:
-    """Two digits, and never less than the truth."""
-    if not np.isfinite(error):
-        return str(error)
-    return f"{float(Context(2, ROUND_CEILING).create_decimal_from_float(float(error))):.2g}"

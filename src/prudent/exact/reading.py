@@ -41,7 +41,7 @@ def pick(names: Names, positions: Ints) -> list[Any]:
 
 def policy_columns(solution: "Solution", positions: Ints, time: int = 0) -> dict[str, Any]:
     """A row for each state, or for each of its actions where the policy draws among several."""
-    mdp, (values, lower, upper, _) = solution.mdp, solution._answer(time)
+    mdp, (values, lower, upper) = solution.mdp, solution.at(time)
     positions = positions[~np.isnan(values[positions])]  # under a horizon, those out of reach
     first, counts = mdp.table.state_ptr[positions], np.diff(mdp.table.state_ptr)[positions]
     ptr = offsets(counts)
