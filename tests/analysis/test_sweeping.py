@@ -16,7 +16,7 @@ from prudent.cli import main
 class Offer(prudent.Model):
     """Take `lump` and end, or draw 1 a step for ever: max(lump, 1 / (1 - discount))."""
 
-    lump: float = 5.0
+    lump: float = 5
     people: int = 1
 
     def start(self, chance):
@@ -64,6 +64,7 @@ def test_thresholds():
     (flip,) = prudent.threshold(Offer(), "discount", 0, 0.99).itertuples(index=False)
     assert flip == (approx(0.8, abs=1e-8), "open", "take", "draw")
     assert list(prudent.threshold(Offer(lump=99), "people", 1, 200, discount=0.5).people) == [50]
+    assert list(prudent.threshold(Offer(), "lump", 1, 9, discount=0.6).lump) == approx([2.5])
     assert prudent.threshold(Offer(), "lump", 3, 9, discount=0.5, state="open").empty
 
 

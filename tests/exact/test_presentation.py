@@ -179,5 +179,5 @@ def test_rules_say_exactly_what_the_policy_does():
             pattern = r"state_0 (\w), state_1 (-?\d+)(?:(?:\N{EN DASH}| to )(-?\d+))?: do (.*)"
             lane, first, last, formula = re.fullmatch(pattern, line).groups()
             for x in range(int(first), int(last or first) + 1):
-                said[lane, x] = eval(formula.replace("up to", "-state_1 +"), {"state_1": x})
+                said[lane, x] = eval(formula, {"state_1": x})
         assert said == policy

@@ -19,7 +19,7 @@ from prudent.exact.solution import Solution
 from prudent.exact.solving import evaluate, solve
 from prudent.formats.exports import to_frame
 from prudent.formats.text import listing
-from prudent.model.parameters import check_names, defaults_of, with_parameters
+from prudent.model.parameters import check_names, defaults_of, is_whole, with_parameters
 from prudent.runtime.arrays import owners
 from prudent.table.policies import has_choices
 
@@ -166,8 +166,8 @@ def threshold(
     `state`, with the action before and after.
 
     The range is scanned at 32 points and then bisected, so an action that is best only between
-    two neighbouring points, with the same action best at both, is missed. A parameter is taken
-    as whole if the model's value and both ends are ints. Other keywords are those of `solve`.
+    two neighbouring points, with the same action best at both, is missed. An int parameter stays
+    whole, unless an end is a float. Other keywords are those of `solve`.
     """
     return to_frame(threshold_columns(Study(model, criterion, state), parameter, low, high))
 
@@ -178,8 +178,8 @@ def threshold_columns(study: Study, parameter: str, low: Any, high: Any) -> dict
     study.check([parameter])
     # Ties within the bounds blur a threshold, so the bounds are tighter than usual.
     study = Study(study.model, {"tolerance": 1e-9} | study.keywords, study.state)
-    default = defaults_of(study.model).get(parameter, 0 if parameter == "horizon" else 0.0)
-    whole = all(isinstance(value, Integral) for value in (default, low, high))
+    whole = parameter == "horizon" or is_whole(study.model, parameter)
+    whole &= isinstance(low, Integral) and isinstance(high, Integral) and parameter != "discount"
     last: Solution | None = None
 
     def best_at(x: Any) -> dict[Any, list[Any]]:

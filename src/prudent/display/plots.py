@@ -149,20 +149,40 @@ def maps(
         _name_ticks(axes.xaxis, x_levels, 11)
         _name_ticks(axes.yaxis, y_levels, 11)
         axes.set(xlabel=label(x_name), ylabel=label(y_name), title=label(name, 50))
+        axes.yaxis.set_inverted(y_name == "row")
     if title:
         picture.suptitle(label(title, 90), fontsize="medium")
     return picture
 
 
-def shares(series: Mapping[Any, Sequence[float]], title: str) -> Any:
-    """Shares of a whole at each step, stacked."""
+def shares(series: Mapping[Any, Any], title: str) -> Any:
+    """Shares of a whole at each step, stacked, until they have settled."""
     picture, (axes,) = _panels(1)
-    steps = range(len(next(iter(series.values()))))
-    layers = axes.stackplot(_along(axes.xaxis, steps), *series.values(), alpha=0.9)
-    _legend(axes, layers[::-1], list(series)[::-1])
+    names, layers = _merged(list(series), np.array(list(series.values())))
+    moving = np.flatnonzero(abs(layers - layers[:, -1:]).max(axis=0) > 1e-3)
+    layers = layers[:, : 5 + int(1.3 * moving.max(initial=0))]
+    ordered = _is_numeric(list(series)) and len(names) > 3
+    shades = require("matplotlib", "plot").colormaps["viridis"](np.linspace(0, 1, len(names)))
+    steps = _along(axes.xaxis, range(layers.shape[1]))
+    drawn = axes.stackplot(steps, layers, step="mid", colors=shades if ordered else None)
+    _legend(axes, drawn[::-1], names[::-1])
     axes.set(xlabel="step", ylabel="probability", title=label(title, 70), ylim=(0, 1))
     axes.margins(x=0)
     return picture
+
+
+def _merged(names: list[Any], layers: Any) -> tuple[list[Any], Any]:
+    """Few enough to tell apart: numbers in ranges, and of other names the rarest together."""
+    if len(names) <= MAX_SERIES:
+        return names, layers
+    if _is_numeric(names):
+        parts = np.array_split(np.arange(len(names)), MAX_SERIES)
+        ends = (dict.fromkeys(cell(names[n]) for n in (part[0], part[-1])) for part in parts)
+        return list(map(" to ".join, ends)), np.array([layers[part].sum(axis=0) for part in parts])
+    top, rest = np.split(np.argsort(-layers.sum(axis=1)), [MAX_SERIES - 1])
+    top.sort()
+    merged = np.vstack([layers[top], layers[rest].sum(axis=0)])
+    return [*(names[n] for n in top), f"{len(rest):,} others"], merged
 
 
 def histograms(samples: Mapping[Any, Sequence[float]], x_name: str = "total reward") -> Any:

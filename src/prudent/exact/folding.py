@@ -38,12 +38,16 @@ def _along(
         points.sort(key=lambda point: point[0])
         # A range may not span a gap, where there is no state to follow the rule.
         for _, stretch in groupby(enumerate(points), lambda item: item[1][0] - item[0]):
-            for first, last, rule in _runs([point for _, point in stretch], name, words):
+            for first, last, rule in _runs(
+                [point for _, point in stretch], name, words, bool(others)
+            ):
                 dash = " to " if first < 0 else "\N{EN DASH}"
                 yield f"{where}{name} {first}{f'{dash}{last}' * (last > first)}: {rule}"
 
 
-def _runs(points: list[tuple[int, Any]], name: str, words: Words) -> Iterator[tuple[int, int, str]]:
+def _runs(
+    points: list[tuple[int, Any]], name: str, words: Words, among_others: bool
+) -> Iterator[tuple[int, int, str]]:
     def length(constant: Callable[[int, Any], Any]) -> int:
         stop, first = start + 1, constant(*points[start])
         while stop < len(points) and constant(*points[stop]) == first:
@@ -57,7 +61,8 @@ def _runs(points: list[tuple[int, Any]], name: str, words: Words) -> Iterator[tu
         if counted and size == 1:
             if (filling := length(lambda x, action: x + action)) >= SHORTEST_SLOPE:
                 size, rule = filling, f"{words.action} up to {x + action}"
-                if points[start + size - 1][1] < 0 or words.action == "action":
+                # "Up to" would be unclear for a negative or nameless action, or among fields.
+                if points[start + size - 1][1] < 0 or words.action == "action" or among_others:
                     rule = f"{words.action} {x + action} - {name}"
             elif (rising := length(lambda x, action: action - x)) >= SHORTEST_SLOPE:
                 shift = f" {'-+'[action > x]} {abs(action - x)}" * (action != x)

@@ -92,7 +92,7 @@ class Presentation(Shown):
         if len(set(map(type, columns["state"]))) == 1 and list(columns)[1] != "action":
             hidden.add("state")  # its fields say the same
         names = {o: n for o, n in words._asdict().items() if n not in columns}
-        names["runner_up"] = "runner-up"
+        names |= {"runner_up": "runner-up", "relative_value": "relative value"}
         columns = {names.get(n, n): c for n, c in columns.items() if n not in hidden}
         when = f" at time {time}" * bool(solution.criterion.horizon)
         footer = f"{len(shown):,} of {count:,} states." * (len(shown) < len(positions))
@@ -135,6 +135,8 @@ class Presentation(Shown):
                     f"No state has {', '.join(f'{n}={v!r}' for n, v in fixed.items())}."
                 )
         panels = {"value": solution.at(time)[0][kept].tolist()}
+        if solution.average and np.ptp(solution.values) <= 2 * solution.error:  # one gain for all
+            panels = {"relative value": solution.relative_values[kept].tolist()}
         choices = solution.choices(time)[kept]
         if has_choices(solution.mdp) and (choices >= 0).any():
             numbers = np.append(solution.mdp.pair_action, -1)[choices]
@@ -143,11 +145,13 @@ class Presentation(Shown):
         title = ", ".join(f"{name} = {text(value)}" for name, value in held.items())
         along = {name: [fields[name][n] for n in kept] for name in axes}
         if len(axes) == 2:
+            if axes[0] == "row" and not over:  # drawn as a grid is
+                along = dict(reversed(along.items()))
             return plots.maps(along, panels, title)
         return plots.curves(axes[0], along[axes[0]], panels, title)
 
     def plot_occupancy(self, steps: int | None = None, by: str | None = None) -> Any:
-        """Where the process is over time, by state or by one field; the rarest are merged."""
+        """Where the process is over time, by state or by one field; at most ten layers."""
         solution = self._solution
         steps = min(solution.criterion.horizon or 50, 200) if steps is None else steps
         groups = list(solution.states)
@@ -160,22 +164,20 @@ class Presentation(Shown):
         position = {name: number for number, name in enumerate(names)}
         group = np.array([position[name] for name in groups])
         shares = np.array([np.bincount(group, row) for row in solution.occupancy(steps)]).T
-        visited = np.flatnonzero(shares.any(axis=1))
-        most = plots.MAX_SERIES - (len(visited) > plots.MAX_SERIES)
-        top = np.sort(visited[np.argsort(-shares[visited].sum(axis=1))[:most]])
-        series = {names[n]: shares[n] for n in top}
-        if len(visited) > most:
-            series[f"{len(visited) - most:,} others"] = shares.sum(axis=0) - shares[top].sum(axis=0)
-        return plots.shares(series, f"Occupancy by {by or words_of(solution.mdp).state}")
+        title = f"Occupancy by {by or words_of(solution.mdp).state}"
+        return plots.shares(
+            {names[n]: shares[n] for n in np.flatnonzero(shares.any(axis=1))}, title
+        )
 
     def report(self, path: FilePath, title: str | None = None) -> None:
         """One self-contained page: the parameters, the answer and its bound, the policy, plots."""
         mdp = self._solution.mdp
         shown = self.document(PAGE_ROWS)
-        pictures = [self.plot()] if len(mdp.states) <= 40 * MOST_SORTED else []
+        fields = field_columns([mdp.states[0]])
+        flat = not any(isinstance(part, tuple | frozenset) for (part,) in fields.values())
+        pictures = [self.plot()] if flat and len(mdp.states) <= 40 * MOST_SORTED else []
         if mdp.start is not None and len(mdp.states) <= 4 * MOST_SORTED:
-            fields = field_columns([mdp.states[0]])
-            pictures.append(self.plot_occupancy(by=next(iter(fields), None)))
+            pictures.append(self.plot_occupancy(by=next(iter(fields), None) if flat else None))
         parameters = parameters_of(mdp.source)
         parts = [
             Document(shown.title, shown.facts, notes=shown.notes),

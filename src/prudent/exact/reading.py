@@ -1,7 +1,7 @@
 """A solution as columns, in the user's own names."""
 
 from collections.abc import Sequence
-from contextlib import suppress
+from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,16 +16,23 @@ if TYPE_CHECKING:
 
 # A field with one of these names gets a prefix, so that a policy file reads back as it was meant.
 _TAKEN = {"state", "action", "time", "probability", "prob", "decision", "value", "lower", "upper"}
-_TAKEN |= {"ties", "runnerup", "gap"}
+_TAKEN |= {"ties", "runnerup", "gap", "relativevalue"}
 
 
 def in_order(states: Sequence[Any]) -> Ints:
-    """Positions that sort the states, if they can be sorted. Names keep the order given."""
-    listed = list(states)
-    if listed and not isinstance(listed[0], str):
-        with suppress(TypeError):
-            return np.array(sorted(range(len(listed)), key=listed.__getitem__))
-    return np.arange(len(listed))
+    """Positions that sort the states by field: numbers by size, and names as they first come.
+
+    States with a field such as a board stay in the order in which they were found.
+    """
+    listed, keys = list(states), []
+    for column in field_columns(listed).values() or [listed]:
+        distinct = list(dict.fromkeys(column))
+        if any(isinstance(value, tuple | frozenset) for value in distinct):
+            return np.arange(len(listed))
+        numbers = sorted(value for value in distinct if isinstance(value, Real))
+        rank = {value: number for number, value in enumerate(dict.fromkeys(numbers + distinct))}
+        keys.append(list(map(rank.__getitem__, column)))
+    return np.lexsort(keys[::-1])
 
 
 def state_columns(states: list[Any]) -> dict[str, list[Any]]:
@@ -63,6 +70,8 @@ def policy_columns(solution: "Solution", positions: Ints, time: int = 0) -> dict
     if len(rows) > len(positions):
         columns["probability"] = np.append(share, 1.0)[row_pair]
     columns |= {"value": values[rows], "lower": lower[rows], "upper": upper[rows]}
+    if solution.average:
+        columns["relative_value"] = solution.relative_values[rows]
     if solution.optimal and len(mdp.action_names) > 1:
         q, best = solution.pair_values(time)[pairs], solution.optimal_pairs(time)[pairs]
         chosen = np.full(len(positions), np.nan)

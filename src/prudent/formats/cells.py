@@ -102,7 +102,13 @@ def texts(column: Any) -> list[str]:
 
 def _encoded(column: Any) -> tuple[Any, Ints]:
     """The distinct cells in order of appearance, and each cell's position among them."""
-    coded = pc.dictionary_encode(column)
+    if isinstance(column, np.ndarray):
+        try:
+            codes, distinct = require("pandas", "tables").factorize(column, use_na_sentinel=False)
+        except TypeError as error:
+            raise ModelError(f"A name must be hashable: use tuples, not lists ({error}).") from None
+        return distinct, codes
+    coded = pc.dictionary_encode(column, "encode")
     coded = coded.combine_chunks() if isinstance(coded, pa.ChunkedArray) else coded
     return coded.dictionary, np.asarray(coded.indices)
 
@@ -181,10 +187,9 @@ def mostly_numbers(column: Any) -> bool:
     if not isinstance(column, np.ndarray) and not is_text(column):
         return _is_number(column)
     cells = _as_text(column[:1000])
-    filled = ~blank(cells)
-    return bool(
-        2 * (~_Parts(cells).says("number", ""))[_encoded(cells)[1]].sum() >= max(filled.sum(), 1)
-    )
+    parts = _Parts(cells)
+    figures = (~parts.says("number", ""))[parts.codes].sum()
+    return bool(2 * figures >= max((~blank(cells)).sum(), 1))
 
 
 def names(sheet: Sheet, columns: Sequence[int]) -> tuple[Sequence[Any], list[Ints]]:
@@ -197,25 +202,39 @@ def names(sheet: Sheet, columns: Sequence[int]) -> tuple[Sequence[Any], list[Int
     whole = in_parallel(lambda number: _integers(cells[number], sheet.typed), len(cells))
     if all(column is not None for column in whole):
         return _numbered(whole)
-    coded = in_parallel(lambda number: _distinct(cells[number]), len(cells))
-    if not sheet.typed:  # NFC: an accent is the same name whether or not it is stored apart
-        coded = [
-            ([normalize("NFC", name.strip()) for name in distinct], codes)
-            for distinct, codes in coded
-        ]
-    for column, (distinct, codes) in zip(columns, coded, strict=True):
-        if missing := [n for n, name in enumerate(distinct) if name in (None, "") or name != name]:
-            where = sheet.where(int(np.isin(codes, missing).argmax()), column)
-            raise ModelError(f"{where}: the cell is empty. Every row needs its own name here.")
-    found = list(dict.fromkeys(name for distinct, _ in coded for name in distinct))
-    order = dict(zip(found, found, strict=True)) if sheet.typed else _as_numbers(found)
-    if all(type(name) in (int, float) for name in order.values()):
-        order = dict(sorted(order.items(), key=lambda item: item[1]))
-    position = {value: number for number, value in enumerate(dict.fromkeys(order.values()))}
-    return list(position), [
-        np.array([position[order[name]] for name in distinct], np.int32)[codes]
-        for distinct, codes in coded
+    coded = in_parallel(lambda number: _encoded(cells[number]), len(cells))
+    found, pooled = _encoded(_pooled([distinct for distinct, _ in coded], sheet.typed))
+    positions = np.split(
+        pooled, np.cumsum([len(distinct) for distinct, _ in coded[:-1]], dtype=int)
+    )
+    listed = found.tolist()
+    empty = np.array([name in (None, "") or name != name for name in listed])
+    for column, position, (_, codes) in zip(columns, positions, coded, strict=True):
+        if empty[position].any():
+            where = sheet.where(int(empty[position][codes].argmax()), column)
+            raise ModelError(f"{where}: the cell is empty. Fill it in, or remove the row.")
+    listed = listed if sheet.typed else _as_numbers(listed)
+    if all(type(name) in (int, float) for name in listed):
+        ordered, rank = np.unique(np.array(listed, object), return_inverse=True)
+        listed, positions = ordered.tolist(), [rank[position] for position in positions]
+    return listed, [
+        position.astype(np.int32)[codes]
+        for position, (_, codes) in zip(positions, coded, strict=True)
     ]
+
+
+def _pooled(columns: list[Any], typed: bool) -> Any:
+    """One column of all. Text from a file is trimmed, and each accent is joined to its letter."""
+    if not all(map(is_text, columns)):
+        values = [name for column in columns for name in column.tolist()]
+        return np.fromiter((v.item() if isinstance(v, np.generic) else v for v in values), object)
+    pooled = pa.concat_arrays([column.cast(pa.large_string()) for column in columns])
+    if typed:
+        return pooled
+    pooled = pc.utf8_trim_whitespace(pooled)
+    if pc.all(pc.string_is_ascii(pooled)).as_py():
+        return pooled
+    return pa.array([normalize("NFC", name) for name in pooled.tolist()])
 
 
 def _integers(column: Any, typed: bool) -> Any:
@@ -248,22 +267,10 @@ def _numbered(columns: list[Any]) -> tuple[Sequence[int], list[Ints]]:
     return (np.flatnonzero(used) + low).tolist(), [position[column] for column in shifted]
 
 
-def _distinct(column: Any) -> tuple[list[Any], Ints]:
-    if isinstance(column, np.ndarray):
-        try:
-            codes, distinct = require("pandas", "tables").factorize(column, use_na_sentinel=False)
-        except TypeError as error:
-            raise ModelError(f"A name must be hashable: use tuples, not lists ({error}).") from None
-        return [n.item() if isinstance(n, np.generic) else n for n in distinct], codes
-    coded = pc.dictionary_encode(column, "encode")
-    coded = coded.combine_chunks() if isinstance(coded, pa.ChunkedArray) else coded
-    return coded.dictionary.to_pylist(), np.asarray(coded.indices)
-
-
-def _as_numbers(typed: list[str]) -> dict[str, Any]:
-    """Each name's value: its number if that loses nothing for any of them, else its text."""
+def _as_numbers(typed: list[str]) -> list[Any]:
+    """The names as numbers if that loses nothing for any of them, else as they are."""
     with suppress(ValueError):
         values = [int(name) if name.lstrip("-").isdigit() else float(name) for name in typed]
         if list(map(str, values)) == typed and not {"nan", "inf", "-inf"} & set(typed):
-            return dict(zip(typed, values, strict=True))
-    return dict(zip(typed, typed, strict=True))
+            return values
+    return typed

@@ -166,8 +166,9 @@ def _delimited(content: bytes, known: Known) -> Sheet:
     start = sum(map(len, top[: lines.line_num]))
     if not any(separator + ' "' in line for line in top):
         data = decoded.markup if encoding == "utf-8" else whole.encode()
+        quoted = whole.find('"', start) >= 0  # else any line break ends a row: quicker
         body = pa.py_buffer(data).slice(len(whole[:start].encode()))
-        if (columns := _regular(body, separator, len(header))) is not None:
+        if (columns := _regular(body, separator, len(header), quoted)) is not None:
             rows = range(number + 2, number + 2 + len(columns[0]))
             return Sheet(header, columns, rows, separator=separator, notes=notes)
     # Arrow takes neither rows of unequal length nor a space before a quote.
@@ -179,7 +180,7 @@ def _reader(lines: Iterable[str], separator: str) -> Any:
     return csv.reader(lines, delimiter=separator, skipinitialspace=True)
 
 
-def _regular(body: Any, separator: str, width: int) -> list[Any] | None:
+def _regular(body: Any, separator: str, width: int, quoted: bool) -> list[Any] | None:
     arrow = require("pyarrow.csv", "tables")
     names = list(map(str, range(width)))
     try:
@@ -187,7 +188,7 @@ def _regular(body: Any, separator: str, width: int) -> list[Any] | None:
             pa.BufferReader(body),
             arrow.ReadOptions(column_names=names),
             arrow.ParseOptions(
-                delimiter=separator, ignore_empty_lines=False, newlines_in_values=True
+                delimiter=separator, ignore_empty_lines=False, newlines_in_values=quoted
             ),
             arrow.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
         ).columns

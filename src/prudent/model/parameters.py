@@ -39,6 +39,17 @@ def defaults_of(maker: Any) -> dict[str, Any]:
     return {p.name: None if p.default is p.empty else p.default for p in listed}
 
 
+def is_whole(maker: Any, name: str) -> bool:
+    """Whether a parameter takes only ints. Its annotation decides, as in `price: float = 4`."""
+    if takes_parameters(maker):
+        declared = getattr(inspect.signature(maker).parameters.get(name), "annotation", None)
+    else:
+        classes = reversed((maker if inspect.isclass(maker) else type(maker)).__mro__)
+        declared = {n: t for cls in classes for n, t in inspect.get_annotations(cls).items()}.get(name)
+    kind = getattr(declared, "__name__", str(declared))
+    return "float" not in kind and (kind == "int" or type(defaults_of(maker).get(name)) is int)
+
+
 def check_names(maker: Any, names: Collection[str]) -> None:
     if takes_parameters(maker) and inspect.getfullargspec(maker).varkw:
         return
