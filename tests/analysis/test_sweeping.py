@@ -8,6 +8,7 @@ import pytest
 from pytest import approx
 
 import prudent
+from prudent.analysis.parallel import LocalWorkers
 from prudent.analysis.sweeping import plot_sweep
 from prudent.cli import main
 
@@ -94,6 +95,15 @@ def annuity(rate=1.0):
         os.kill(os.getpid(), signal.SIGKILL)
     return Annuity(rate)
 """
+
+
+def test_a_point_that_kills_every_local_worker_loses_no_other():
+    def offer(lump):
+        return os._exit(1) if lump == 2 else Offer(lump)
+
+    with LocalWorkers(1) as workers, pytest.warns(RuntimeWarning, match="1 of the points"):
+        frame = prudent.sweep(offer, {"lump": [1, 2, 3, 4]}, discount=0, executor=workers)
+    assert list(frame.value.dropna()) == approx([1, 3, 4]) and "terminated" in frame.failure[1]
 
 
 def test_a_cluster_that_lacks_the_users_file_and_loses_a_worker(tmp_path, capsys, monkeypatch):

@@ -85,6 +85,16 @@ def test_settings_and_states_are_typed_as_in_python(cli):
         assert (row["x"], row["action"], row["value"]) == (3, "left", approx(0.611416, abs=1e-6))
 
 
+@pytest.mark.parametrize("target", ["1,2", "Square(1, 2)", "y=2", "y == 2", "lambda s: s.y > 1"])
+def test_a_target_is_a_state_or_a_condition(cli, target):
+    answer = cli.json("solve", f"{TEXTBOOK}:World", "--reach", target, "--horizon", 1)
+    assert answer["start_value"] == approx(0.8)
+
+
+def test_a_horizon_of_no_steps(cli):
+    assert cli.json("solve", *INVENTORY, "--horizon", 0, "--report", "r.html")["start_value"] == 0
+
+
 def test_export(cli):
     cli("export", INVENTORY[0], "m.umb")
     assert cli.json("solve", "m.umb", "--discount", 0.9)["start_value"] == approx(17.531810)

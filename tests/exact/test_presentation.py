@@ -88,6 +88,29 @@ def test_an_exported_policy_reads_back(suffix, tmp_path):
         assert prudent.evaluate(model, load_policy(path, model)).start_value == approx(value)
 
 
+def test_a_policy_over_time_reads_back_where_the_states_never_run_out(tmp_path):
+    class Counter(prudent.Model):
+        horizon = 3
+
+        def start(self, chance):
+            return 0
+
+        def actions(self, count):
+            return 1, 2
+
+        def step(self, count, more, chance):
+            return count + more, count - 1.5 * more
+
+    prudent.solve(Counter()).save(tmp_path / "p.csv")
+    policy = load_policy(tmp_path / "p.csv", Counter())
+    assert prudent.evaluate(Counter(), policy).start_value == approx(-3 + 0.5 + 1.5)
+
+
+def test_a_state_that_the_policy_never_reaches_can_be_shown():
+    columns = prudent.evaluate(Journey(), lambda trip: Pace.SLOW).columns(states=[Trip(5, "b")])
+    assert list(columns["value"]) == approx([-15])
+
+
 def test_a_policy_reads_from_a_frame_or_from_fields_alone(tmp_path):
     frame = prudent.solve(Journey()).to_frame()
     assert prudent.evaluate(Journey(), load_policy(frame, Journey())).start_value == approx(-2)

@@ -11,6 +11,7 @@ from prudent.exact.solution import Solution
 from prudent.exact.solving import evaluate, solve
 from prudent.formats import exports
 from prudent.formats.atomic import FilePath
+from prudent.table.mdp import MDP
 from prudent.table.policies import has_choices
 
 
@@ -104,10 +105,14 @@ def _named(policies: Any) -> Mapping[Any, Any]:
     return dict(zip(names, listed, strict=True))
 
 
+def check_start(mdp: MDP, state: Any) -> None:
+    if state is None and mdp.start is None:
+        raise ValueError("This table names no start. Give the state to look at (state=, --state).")
+
+
 def figure_at(solution: Solution, state: Any = None) -> Figure:
     """The value of a state, or of the start."""
-    if state is None and solution.mdp.start is None:
-        raise ValueError("This table names no start. Give the state to look at (state=, --state).")
+    check_start(solution.mdp, state)
     return Figure(solution.start_value if state is None else solution.value(state), solution.error)
 
 

@@ -1,17 +1,49 @@
 """Work for a `concurrent.futures.Executor`, whose workers may lack the user's files, or die."""
 
+import signal
 import sys
 import sysconfig
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
-from functools import lru_cache
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, ProcessPoolExecutor, ThreadPoolExecutor, wait
+from functools import lru_cache, partial
+from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
 
 import cloudpickle
 
 _registry = threading.Lock()  # cloudpickle's list of modules is global
+
+
+class LocalWorkers(ThreadPoolExecutor):
+    """Processes of which one may die. Each is a pool of its own, since a death breaks a pool."""
+
+    def __init__(self, count: int) -> None:
+        super().__init__(count)
+        self._pools: dict[int, ProcessPoolExecutor] = {}
+
+    def submit(self, function: Any, /, *arguments: Any, **keywords: Any) -> Future[Any]:
+        return super().submit(self._in_process, partial(function, *arguments, **keywords))
+
+    def _in_process(self, call: Callable[[], Any]) -> Any:
+        thread = threading.get_ident()
+        if thread not in self._pools:  # deaf to Ctrl-C, which is the parent's to handle
+            deaf = signal.signal, (signal.SIGINT, signal.SIG_IGN)
+            self._pools[thread] = ProcessPoolExecutor(1, get_context("spawn"), *deaf)
+        try:
+            return self._pools[thread].submit(call).result()
+        except BrokenExecutor:
+            del self._pools[thread]
+            raise
+
+    def __exit__(self, *failure: Any) -> None:
+        """Stop at once, without waiting for work that is running."""
+        self.shutdown(wait=False, cancel_futures=True)
+        for pool in list(self._pools.values()):
+            for process in list((pool._processes or {}).values()):
+                process.terminate()
+            pool.shutdown()
 
 
 def run_batches(

@@ -3,14 +3,14 @@
 import math
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 
-from prudent.analysis.comparison import figure_at
+from prudent.analysis.comparison import check_start, figure_at
 from prudent.analysis.parallel import run_batches
 from prudent.display import plots
 from prudent.display.progress import progress
@@ -21,6 +21,7 @@ from prudent.formats.exports import to_frame
 from prudent.formats.text import listing
 from prudent.model.parameters import check_names, defaults_of, is_whole, with_parameters
 from prudent.runtime.arrays import owners
+from prudent.table.mdp import MDP
 from prudent.table.policies import has_choices
 
 MOST_POINTS = 1_000_000
@@ -126,9 +127,12 @@ def sweep_columns(
     if not axes or not 0 < count <= MOST_POINTS:
         raise ValueError(f"A grid needs a parameter, and from 1 to {MOST_POINTS:,} points.")
     study.check(axes)
+    if isinstance(study.model, MDP):
+        check_start(study.model, study.state)
     points = [dict(zip(axes, values, strict=True)) for values in product(*axes.values())]
     results: Iterable[tuple[int, Any]] = enumerate(study.rows(points))
     if executor is not None:
+        study = replace(study, keywords={"threads": 1} | study.keywords)  # workers fill the cores
         results = run_batches(study.batch, points, executor, math.isqrt(count // 4) + 1)
     rows: list[dict[str, Any]] = [{}] * count
     with progress("Sweeping", count) as update:
@@ -177,7 +181,7 @@ def threshold_columns(study: Study, parameter: str, low: Any, high: Any) -> dict
         raise ValueError(f"Give a finite range from low to high, not {low!r} to {high!r}.")
     study.check([parameter])
     # Ties within the bounds blur a threshold, so the bounds are tighter than usual.
-    study = Study(study.model, {"tolerance": 1e-9} | study.keywords, study.state)
+    study = replace(study, keywords={"tolerance": 1e-9} | study.keywords)
     whole = parameter == "horizon" or is_whole(study.model, parameter)
     whole &= isinstance(low, Integral) and isinstance(high, Integral) and parameter != "discount"
     last: Solution | None = None

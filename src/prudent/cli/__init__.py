@@ -1,5 +1,6 @@
 """The command line. Its modules import the library only once a command runs."""
 
+import io
 import os
 import re
 import sys
@@ -22,6 +23,8 @@ COMMANDS = {
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command. A failure is one message and status 1 (2 for bad usage)."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a name that the terminal lacks is no error
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         _app()(sys.argv[1:] if arguments is None else arguments)
         sys.stdout.flush()

@@ -182,19 +182,21 @@ def parse_condition(model: Any, typed: str) -> Any:
     if typed in labels:
         return typed
     if isinstance(model, prudent.MDP) and (found := named(typed, model.states)):
-        return found.__contains__
+        return set(found)
     if typed.isidentifier() and callable(getattr(model, typed, None)):
         return getattr(model, typed)
-    if typed.isidentifier() and typed not in fields_of(first_state(model)):
-        if isinstance(model, prudent.MDP):
-            raise ValueError(
-                f"{typed!r} is neither a state nor a label.{suggestion(typed, labels)} "
-                f"The labels are: {listing(labels) or 'none'}."
-            )
-    elif _literal(typed) is typed:
+    names: set[str] = set()
+    with suppress(SyntaxError):
+        names = {getattr(node, "id", type(node).__name__) for node in ast.walk(ast.parse(typed))}
+    offered = {"Lambda", "state", words_of(model).state, *fields_of(first_state(model))}
+    if names & offered and "Assign" not in names:  # x=1 is a state, and x==1 a condition
         return _function(model, typed, timed=False)
-    wanted = parse_state(model, typed)
-    return lambda state: state == wanted
+    if labels and typed.isidentifier():
+        raise ValueError(
+            f"{typed!r} is neither a state nor a label.{suggestion(typed, labels)} "
+            f"The labels are {listing(labels)}."
+        )
+    return {parse_state(model, typed)}
 
 
 def parse_policy(model: Any, typed: str, optimum: Callable[[], Any]) -> Any:

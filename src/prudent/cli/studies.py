@@ -1,7 +1,6 @@
 """`compare`, `simulate`, `sweep`, `threshold` and `check`."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import nullcontext
 from typing import Annotated, Any
 
 from cyclopts import Parameter
@@ -102,34 +101,15 @@ def sweep(
         raise ValueError(f"{len(failures):,} of the points failed. The first: {failures[0]}")
 
 
-@contextmanager
-def _executor(workers: int | None, cluster: str | None) -> Iterator[Any]:
+def _executor(workers: int | None, cluster: str | None) -> Any:
+    from prudent.analysis.parallel import LocalWorkers
     from prudent.runtime.extras import require
 
     if workers is not None and (cluster is not None or workers < 1):
         raise ValueError("Give --workers a number from 1 up, or give --cluster.")
     if cluster is not None:
-        with require("distributed", "cluster").Client(cluster, timeout=10) as client:
-            yield client
-    elif workers is not None:
-        import multiprocessing
-        from concurrent.futures import ProcessPoolExecutor
-
-        pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _deaf)
-        try:
-            yield pool
-        finally:  # at Ctrl-C too, where a pool would wait for its running points
-            for worker in multiprocessing.active_children():
-                worker.terminate()
-            pool.shutdown(cancel_futures=True)
-    else:
-        yield None
-
-
-def _deaf() -> None:
-    import signal
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+        return require("distributed", "cluster").Client(cluster, timeout=10)
+    return nullcontext() if workers is None else LocalWorkers(workers)
 
 
 def threshold(

@@ -16,7 +16,6 @@ from prudent.formats.atomic import FilePath
 from prudent.formats.text import listing, text
 from prudent.model.parameters import parameters_of
 from prudent.model.vocabulary import field_columns, words_of
-from prudent.runtime.arrays import Ints
 from prudent.table.policies import has_choices
 
 if TYPE_CHECKING:
@@ -45,7 +44,12 @@ class Presentation(Shown):
 
     def columns(self, time: int | None = None, states: Sequence[Any] = ()) -> dict[str, Any]:
         """The table that `save` writes: that of `to_frame`, sorted, or only for `states`."""
-        return reading.as_typed(reading.over_time(self._solution, self._positions(states), time))
+        solution = self._solution
+        if states:
+            return reading.as_typed(reading.chosen_columns(solution, states, time or 0))
+        return reading.as_typed(
+            reading.over_time(solution, reading.in_order(solution.states), time)
+        )
 
     def save(self, path: FilePath, time: int | None = None) -> None:
         """Write the policy as .csv, .tsv, .xlsx, .parquet or .json, or a report as .html."""
@@ -57,16 +61,16 @@ class Presentation(Shown):
     def rules(self, time: int = 0) -> list[str]:
         """The policy in as few lines as give it exactly, such as "stock 0-3: order up to 12"."""
         mdp, choices = self._solution.mdp, self._solution.choices(time)
-        order = self._positions()
+        order = reading.in_order(mdp.states)
         live = order[choices[order] >= 0]
-        if np.count_nonzero(self._solution.pair_probabilities(time)) > len(live):
+        if self._draws(time):
             raise ValueError("This policy draws its actions at random: read it with to_frame().")
         actions = reading.pick(mdp.action_names, mdp.pair_action[choices[live]])
         return folding.fold(reading.pick(mdp.states, live), actions, words_of(mdp))
 
-    def _positions(self, states: Sequence[Any] = ()) -> Ints:
-        known = self._solution.mdp.states
-        return np.array(list(map(known.index, states))) if states else reading.in_order(known)
+    def _draws(self, time: int) -> bool:
+        taken = np.count_nonzero(self._solution.pair_probabilities(time))
+        return bool(taken > np.count_nonzero(self._solution.choices(time) >= 0))
 
     def facts(self) -> dict[str, Any]:
         """The answer and its bound."""
@@ -84,9 +88,11 @@ class Presentation(Shown):
         """The answer, the rules where they are few, and the first rows of the policy."""
         solution, count = self._solution, len(self._solution.states)
         small = count <= MOST_SORTED
-        positions = self._positions(states) if small or states else np.arange(count)
-        shown = positions if states else positions[:rows]
-        columns = reading.as_typed(reading.policy_columns(solution, shown, time))
+        if states:
+            columns = self.columns(time, states)
+        else:
+            first = (reading.in_order(solution.states) if small else np.arange(count))[:rows]
+            columns = reading.as_typed(reading.policy_columns(solution, first, time))
         words = words_of(solution.mdp)
         hidden = {"lower", "upper"} | {name for name, c in columns.items() if _is_empty(c)}
         if len(set(map(type, columns["state"]))) == 1 and list(columns)[1] != "action":
@@ -95,12 +101,9 @@ class Presentation(Shown):
         names |= {"runner_up": "runner-up", "relative_value": "relative value"}
         columns = {names.get(n, n): c for n, c in columns.items() if n not in hidden}
         when = f" at time {time}" * bool(solution.criterion.horizon)
-        footer = f"{len(shown):,} of {count:,} states." * (len(shown) < len(positions))
-        tables = [Table(columns, footer=footer, title=f"By state{when}")] * bool(len(shown))
-        plain = np.count_nonzero(solution.pair_probabilities(time)) == np.count_nonzero(
-            solution.choices(time) >= 0
-        )
-        if small and plain and not states and has_choices(solution.mdp):
+        footer = f"{rows:,} of {count:,} states." * (rows < count and not states)
+        tables = [Table(columns, f"By state{when}", footer)] * bool(columns)
+        if small and not states and has_choices(solution.mdp) and not self._draws(time):
             rules = self.rules(time)
             few = 0 < len(rules) <= min(max(MOST_RULES, rows // 10), count / 2)
             if few and max(map(len, rules)) < 200:

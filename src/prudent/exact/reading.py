@@ -10,6 +10,7 @@ from prudent.formats.text import fold, text
 from prudent.model.vocabulary import field_columns
 from prudent.runtime.arrays import Ints, offsets, owners
 from prudent.table.names import Names
+from prudent.table.policies import OUT_OF_REACH
 
 if TYPE_CHECKING:
     from prudent.exact.solution import Solution
@@ -46,15 +47,24 @@ def pick(names: Names, positions: Ints) -> list[Any]:
     return [None if position < 0 else listed[position] for position in positions.tolist()]
 
 
-def policy_columns(solution: "Solution", positions: Ints, time: int = 0) -> dict[str, Any]:
-    """A row for each state, or for each of its actions where the policy draws among several."""
+def policy_columns(
+    solution: "Solution", positions: Ints, time: int, all_states: bool = False
+) -> dict[str, Any]:
+    """A row for each state, or for each of its actions where the policy draws among several.
+
+    Under a horizon a state may have no value at a time before it can be reached. Such a row is
+    left out, or with `all_states` marked, so that the policy is whole when it is read back.
+    """
     mdp, (values, lower, upper) = solution.mdp, solution.at(time)
-    positions = positions[~np.isnan(values[positions])]  # under a horizon, those out of reach
+    unknown = np.isnan(values)
+    positions = positions[
+        ~unknown[positions] | (all_states & (np.diff(mdp.table.state_ptr)[positions] > 0))
+    ]
     first, counts = mdp.table.state_ptr[positions], np.diff(mdp.table.state_ptr)[positions]
     ptr = offsets(counts)
     owner = owners(ptr)
     pairs = first[owner] + np.arange(len(owner)) - ptr[owner]
-    share = solution.pair_probabilities(time)[pairs]
+    share = solution.pair_probabilities(time)[pairs] * ~unknown[positions][owner]
     taken = np.flatnonzero(share > 0)
     idle = np.flatnonzero(np.bincount(owner[taken], minlength=len(positions)) == 0)
     row_state = np.concatenate([owner[taken], idle])
@@ -67,12 +77,14 @@ def policy_columns(solution: "Solution", positions: Ints, time: int = 0) -> dict
     rows = positions[row_state]
     columns: dict[str, Any] = state_columns(pick(mdp.states, rows))
     columns["action"] = actions(row_pair)
+    for row in np.flatnonzero(unknown[rows]).tolist():
+        columns["action"][row] = OUT_OF_REACH
     if len(rows) > len(positions):
         columns["probability"] = np.append(share, 1.0)[row_pair]
     columns |= {"value": values[rows], "lower": lower[rows], "upper": upper[rows]}
     if solution.average:
         columns["relative_value"] = solution.relative_values[rows]
-    if solution.optimal and len(mdp.action_names) > 1:
+    if solution.optimal and len(mdp.action_names) > 1 and time != solution.criterion.horizon:
         q, best = solution.pair_values(time)[pairs], solution.optimal_pairs(time)[pairs]
         chosen = np.full(len(positions), np.nan)
         chosen[owner[taken]] = q[taken]
@@ -83,7 +95,7 @@ def policy_columns(solution: "Solution", positions: Ints, time: int = 0) -> dict
         second, runner_up = np.flatnonzero(loss == gap[owner])[::-1], np.full(len(positions), -1)
         runner_up[owner[second]] = second
         tied: list[tuple[Any, ...]] = [()] * len(positions)
-        others = np.flatnonzero(best & (share == 0))
+        others = np.flatnonzero(best & (share == 0) & ~np.isnan(chosen[owner]))
         for state, action in zip(owner[others].tolist(), actions(others), strict=True):
             tied[state] += (action,)
         columns["ties"] = [tied[state] for state in row_state.tolist()]
@@ -91,17 +103,30 @@ def policy_columns(solution: "Solution", positions: Ints, time: int = 0) -> dict
     return columns
 
 
+def chosen_columns(solution: "Solution", states: Sequence[Any], time: int) -> dict[str, Any]:
+    """For these states, exploring from any that a policy never reaches."""
+    found = (solution._locate(state, time) for state in states)
+    return _stacked(
+        [policy_columns(wider, np.array([position]), time) for wider, position in found]
+    )
+
+
 def over_time(solution: "Solution", positions: Ints, time: int | None) -> dict[str, Any]:
     """`policy_columns` at one time, or under a horizon at all of them."""
     horizon = solution.criterion.horizon
     if time is not None or not horizon:
         return policy_columns(solution, positions, time or 0)
-    parts = [policy_columns(solution, positions, time) for time in range(horizon)]
-    sizes = [len(part["state"]) for part in parts]
-    columns: dict[str, Any] = {"time": np.repeat(range(horizon), sizes)}
-    for name in max(parts, key=len):  # at some times the policy may draw, and at others not
-        pieces = [part.get(name, np.ones(size)) for part, size in zip(parts, sizes, strict=True)]
-        arrays = isinstance(pieces[0], np.ndarray)
+    parts = [policy_columns(solution, positions, time, all_states=True) for time in range(horizon)]
+    return {"time": np.repeat(range(horizon), [len(p["state"]) for p in parts])} | _stacked(parts)
+
+
+def _stacked(parts: list[dict[str, Any]]) -> dict[str, Any]:
+    """One after another. A part may lack a field, or have no action that is drawn at random."""
+    columns = {}
+    for name in dict.fromkeys(name for part in sorted(parts, key=len)[::-1] for name in part):
+        filler = 1.0 if name == "probability" else None
+        pieces = [part[name] if name in part else [filler] * len(part["state"]) for part in parts]
+        arrays = all(isinstance(piece, np.ndarray) for piece in pieces)
         columns[name] = np.concatenate(pieces) if arrays else [v for p in pieces for v in p]
     return columns
 

@@ -18,6 +18,7 @@ from prudent.probability.dist import Dist
 from prudent.table.files import PRINTED_ROUNDING, naming
 from prudent.table.mdp import MDP
 
+OUT_OF_REACH = "(out of reach)"  # as an action: the process can't be in that state at that time
 _ROLES = {
     "state": ("state", "idstate"),
     "action": ("action", "idaction", "decision"),
@@ -177,6 +178,8 @@ class _Listed:
             matches = named(self.actions[row], legal)
             if self.actions[row] == "" and not matches and None in legal:
                 matches = [None]
+            if self.actions[row] == OUT_OF_REACH and self.timed:
+                matches = legal[:1]
             if len(matches) != 1:
                 raise ModelError(
                     f"{self.origin}, row {self.sheet.rows[row]}: {self.actions[row]!r} is not one "
