@@ -156,7 +156,10 @@ class Presentation(Shown):
     def plot_occupancy(self, steps: int | None = None, by: str | None = None) -> Any:
         """Where the process is over time, by state or by one field; at most ten layers."""
         solution = self._solution
-        steps = min(solution.criterion.horizon or 50, 200) if steps is None else steps
+        if steps is None:
+            steps = (
+                50 if solution.criterion.horizon is None else min(solution.criterion.horizon, 200)
+            )
         groups = list(solution.states)
         if by is not None:
             if by not in (fields := field_columns(groups)):

@@ -122,10 +122,12 @@ def over_time(solution: "Solution", positions: Ints, time: int | None) -> dict[s
 
 def _stacked(parts: list[dict[str, Any]]) -> dict[str, Any]:
     """One after another. A part may lack a field, or have no action that is drawn at random."""
-    columns = {}
+    columns: dict[str, Any] = {}
     for name in dict.fromkeys(name for part in sorted(parts, key=len)[::-1] for name in part):
         filler = 1.0 if name == "probability" else None
-        pieces = [part[name] if name in part else [filler] * len(part["state"]) for part in parts]
+        pieces: list[Any] = [
+            part[name] if name in part else [filler] * len(part["state"]) for part in parts
+        ]
         arrays = all(isinstance(piece, np.ndarray) for piece in pieces)
         columns[name] = np.concatenate(pieces) if arrays else [v for p in pieces for v in p]
     return columns
