@@ -73,7 +73,9 @@ def run_batches(
         while running:
             for future in wait(running, return_when=FIRST_COMPLETED).done:
                 batch = running.pop(future)
-                error = RuntimeError("It was cancelled.") if future.cancelled() else future.exception()
+                error = (
+                    RuntimeError("It was cancelled.") if future.cancelled() else future.exception()
+                )
                 if error is None:
                     yield from zip(batch, cloudpickle.loads(future.result()), strict=True)
                 elif len(batch) == 1:
@@ -99,7 +101,10 @@ def _unpacked(job: bytes) -> Any:
 
 def _shipped(value: Any) -> bytes:
     """Pickled together with the code of the user's own modules, for the user's own workers."""
-    installed = (*map(sysconfig.get_path, ("stdlib", "purelib", "platlib")), Path(__file__).parents[1])
+    installed = (
+        *map(sysconfig.get_path, ("stdlib", "purelib", "platlib")),
+        Path(__file__).parents[1],
+    )
     with _registry:
         listed = cloudpickle.list_registry_pickle_by_value()
         own = [

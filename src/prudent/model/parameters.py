@@ -45,7 +45,9 @@ def is_whole(maker: Any, name: str) -> bool:
         declared = getattr(inspect.signature(maker).parameters.get(name), "annotation", None)
     else:
         classes = reversed((maker if inspect.isclass(maker) else type(maker)).__mro__)
-        declared = {n: t for cls in classes for n, t in inspect.get_annotations(cls).items()}.get(name)
+        declared = {n: t for cls in classes for n, t in inspect.get_annotations(cls).items()}.get(
+            name
+        )
     kind = getattr(declared, "__name__", str(declared))
     return "float" not in kind and (kind == "int" or type(defaults_of(maker).get(name)) is int)
 
