@@ -25,7 +25,8 @@ def average(system: System, time: Floats | None, goal: Goal) -> Answer:
     time, blur = (None, 0.0) if time is None else _all_positive(system, time, goal)
 
     def enough(lower: Floats, upper: Floats) -> bool:
-        sizes = np.maximum(np.maximum(lower, -upper), goal.reward_size)
+        # A gain is often far smaller than the rewards of states that are seldom seen.
+        sizes = np.maximum(np.maximum(lower, -upper), 1e-4 * goal.reward_size)
         return bool((upper - lower <= goal.tolerance / 8 * sizes).all())
 
     gain = gains(system, ends, time, goal, enough)

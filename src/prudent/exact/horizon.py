@@ -96,7 +96,8 @@ class Horizon:
         choice = (
             np.where(system.minimizer, hopeful, cautious) if len(system.minimizer) else cautious
         )
-        return mixture.lift(Answer((lower + upper) / 2, lower, upper, choice))
+        values = np.where(upper - lower < np.inf, (lower + upper) / 2, np.nan)
+        return mixture.lift(Answer(values, lower, upper, choice))
 
     def _bound(self, system: System, stacked: Floats, side: float) -> tuple[Floats, Ints]:
         """One side's bound. Steps of duration 0 need the step repeated until nothing changes."""

@@ -65,7 +65,7 @@ class Iteration:
         plain = self._mixes and len(system.leak) == 1 and system.leak[0] > 0
         if not plain:
             sweep_components(system, self._parts, values, 1e-13, False)
-        record, stale, repair = np.inf, 0, self._endless
+        record, stale, failures, repair, previous = np.inf, 0, 0, self._endless, None
         for number in range(10**9):
             best, choice = backup(system, values, threads)
             yield Round(values, best, choice)
@@ -76,8 +76,9 @@ class Iteration:
             self._goal.report(f"residual {size.max():.1e}")
             record, stale = (excess, 0) if excess < 0.8 * record else (record, stale + 1)
             rounding = size.max() <= 10 * _ROUNDING * abs(best).max()
-            patience = 3 if rounding else 20 + min(system.states, 500)
-            if not 1 < excess < np.inf or stale > patience or self._linear.hopeless:
+            learning = not rounding and not np.array_equal(choice, previous)
+            patience, previous = 20 + min(system.states, 500) if learning else 3, choice
+            if not 1 < excess < np.inf or stale > patience or failures > 2 or self._linear.hopeless:
                 return
             if plain:
                 values, plain = self._sweep_plainly(system, best, residual, choice)
@@ -94,6 +95,7 @@ class Iteration:
                     chain_of(system, choice, order), residual[order], reduction
                 )
                 values, repair = values.copy(), step is None and self._endless
+                failures = failures + 1 if step is None else 0
                 if step is not None:
                     values[order] += step
             sweep_components(system, self._parts, values, 1e-13, number % 2 == 1)

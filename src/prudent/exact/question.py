@@ -61,9 +61,13 @@ class Question:
         tests = [_test(model, place) for place in places]
         return (lambda state: any(test(state) for test in tests)) if tests else None
 
-    def describe(self, optimal: bool) -> str:
+    def describe(self, optimal: bool, streams: tuple[str, ...]) -> str:
         discount, horizon = self.criterion.discount, self.criterion.horizon
         word = "cost" if self.criterion.minimize else "reward"
+        if len(streams) > 1 and self.criterion.objective is not None:
+            weights = zip(self.criterion.weights(streams), streams, strict=True)
+            terms = [name if w == 1 else f"{w:g} * {name}" for w, name in weights if w]
+            word = " + ".join(terms).replace("+ -", "- ")
         if self.reach is not None:
             text = f"probability of reaching {_name(self.reach)}"
             text += "" if self.avoid is None else f" before {_name(self.avoid)}"

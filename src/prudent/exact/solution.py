@@ -130,7 +130,9 @@ class Solution(Presentation):
 
     @property
     def description(self) -> str:
-        return self._problem.question.describe(self.optimal)
+        text = self._problem.question.describe(self.optimal, self.mdp.streams)
+        own_view = self.mdp.player is None or self.is_probability or len(self.mdp.streams) > 1
+        return text if own_view else f"{text}, for player 0"
 
     @property
     def notes(self) -> tuple[str, ...]:
