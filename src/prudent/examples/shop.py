@@ -11,7 +11,7 @@ class Shop(Model):
 
     # The fields are the parameters: try Shop(capacity=40).
     capacity: int = 20
-    demand: Dist[int] = Dist({0: 0.2, 1: 0.5, 4: 0.3})  # noqa: RUF009 (a Dist is immutable)
+    demand: Dist[int] = Dist({0: 0.2, 1: 0.5, 4: 0.3})
     price: float = 8
     unit_cost: float = 2
     delivery_cost: float = 4

@@ -1,5 +1,6 @@
 """When a model is compiled, and when it is left to the interpreter."""
 
+import logging
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,8 +8,12 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
-PATIENCE = 1.0  # seconds of interpreting one class of model, about a third of a compilation
+from prudent.errors import ModelError
+
+PATIENCE = 0.3  # seconds of interpreting one class of model: about what compiling it takes
+NOTICEABLE = 2.0  # seconds of interpreting in one job
 STEP_SECONDS = 4e-6  # a typical interpreted step
+OUTGROWN = "many steps need integers of over 64 bits, catch errors, or reach states of a new shape"
 _forced: list[str] = []
 
 
@@ -17,7 +22,7 @@ class Ledger:
     """What is known of one class of model."""
 
     seconds: float = 0.0
-    compiled: set[int] = field(default_factory=set)  # calls that have been compiled before
+    compiled: bool = False  # whether there may be code to reuse
     reported: set[str] = field(default_factory=set)
 
 
@@ -44,4 +49,29 @@ def chosen() -> str:
 
 
 def prepare(port: Any, calls: list[int], steps: float) -> None:
-    chosen()
+    """Give `port` compiled code for `calls`, unless it is too early to tell that this pays."""
+    backend, known = chosen(), port.ledger
+    large = steps * STEP_SECONDS + known.seconds > PATIENCE
+    if backend == "interpreted" or not (large or backend == "compiled" or known.compiled):
+        return
+    from prudent.model.compiler.program import install
+
+    for call, reason in install(port, calls, large or backend == "compiled").items():
+        port.settled.add(call)
+        if reason is None:
+            known.compiled = True
+            continue
+        if backend == "compiled":
+            raise ModelError(f"{type(port.model).__name__} can't be compiled: {reason}.")
+        port.excuses[call] = reason
+
+
+def excuse(port: Any, call: int) -> None:
+    """Say once why a job that has proved large is slow."""
+    reason = port.excuses.get(call) or (port.ints[call] and OUTGROWN)
+    if reason and reason not in port.ledger.reported:
+        port.ledger.reported.add(reason)
+        name = type(port.model).__name__
+        logging.getLogger("prudent").warning(
+            "%s runs interpreted, so more slowly: %s.", name, reason
+        )

@@ -77,11 +77,11 @@ def uniform(_: Any, words: Any) -> Any:
     return types.float64(words), generate
 
 
-def emit_uniform(builder: Any, counter: Any) -> Any:
+def emit_uniform(builder: Any, counter: Any, tag: Any = lambda access: access) -> Any:
     """`sampler.uniform` in machine words."""
     wide = ir.IntType(128)
-    state = builder.add(builder.load(counter), WORD(sampler.STRIDE))
-    builder.store(state, counter)
+    state = builder.add(tag(builder.load(counter)), WORD(sampler.STRIDE))
+    tag(builder.store(state, counter))
     scrambled = builder.xor(state, WORD(sampler.SCRAMBLE))
     product = builder.mul(builder.zext(state, wide), builder.zext(scrambled, wide))
     bits = builder.trunc(builder.xor(builder.lshr(product, wide(64)), product), WORD)

@@ -7,7 +7,7 @@ import numpy as np
 from prudent.errors import ModelError
 
 POISSON = -1  # in place of a binomial's number of trials
-SLOTS = 64
+SLOTS = USED = 64  # the memory starts with a slot for each table, then how much of it is used
 ROOM = 1 << 17
 GUIDE = 256
 # A table is this header, then a guide, then `size` probabilities, then `size` running sums.
@@ -27,12 +27,12 @@ class Counts:
         self.cutoff = cutoff  # counts that are this much rarer than the mode are left out
         self.ints = memory(ROOM)
         self.reals = self.ints.cast("B").cast("d")
-        self.used = 0
+        self.ints[USED] = 0
 
     def find(self, trials: int, parameter: float) -> int:
         """Where the table starts. It lasts until the next call."""
         slot = (int(parameter * 1021.0) + trials * 7) & (SLOTS - 1)
-        if self.used:
+        if self.ints[USED]:
             at = self.ints[slot]
             if at and self.reals[at + PARAMETER] == parameter and self.ints[at + TRIALS] == trials:
                 return at
@@ -50,16 +50,16 @@ class Counts:
             weight *= ratio(trials, parameter, last)
             last += 1
         size = last - first + 1
-        if SLOTS + BODY + 2 * size > ROOM:
+        if USED + BODY + 2 * size >= ROOM:
             raise ModelError(
                 f"A draw of about {mode:,} has too many results to list. Count in larger units."
             )
-        if self.used == 0 or self.used + BODY + 2 * size > ROOM:
+        if ints[USED] == 0 or ints[USED] + BODY + 2 * size > ROOM:
             for other in range(SLOTS):
                 ints[other] = 0
-            self.used = SLOTS
-        at = ints[slot] = self.used
-        self.used += BODY + 2 * size
+            ints[USED] = USED + 1
+        at = ints[slot] = ints[USED]
+        ints[USED] += BODY + 2 * size
         ints[at + TRIALS], ints[at + FIRST], ints[at + SIZE] = trials, first, size
         reals[at + PARAMETER] = parameter
         ints[at + HEADER] = -1  # no guide yet

@@ -153,9 +153,6 @@ class Expansion(Port):
         self.results = []
         return INTERPRETED
 
-    def release(self) -> None:
-        """Compiled, this frees every list made so far."""
-
     def emit(self, at: int, state: Any, action: Any) -> None:
         """Take one path through the step. Its result is in the batch after `flush`."""
         try:

@@ -1,7 +1,9 @@
 """`Kind`: the shape of a Python value, as far as machine code needs to know it."""
 
+import re
 import threading
-from enum import Enum
+from enum import Enum, Flag
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,6 +24,11 @@ NUMBER = Kind("float", int)  # sometimes an int, so whole values come back as in
 _SCALARS = {int: INT, float: FLOAT, bool: BOOL, type(None): NONE, str: TEXT}
 _SCALARS |= {np.int64: INT, np.float64: FLOAT, np.bool_: BOOL}
 
+_OPERATORS = re.compile(
+    "__([ri]?(add|sub|mul|truediv|floordiv|mod|pow|and|or|xor|[lr]shift)|eq|ne|[lg][te]|hash|bool"
+    "|len|iter|getitem|contains|neg|pos|abs|invert|int|float|index|getattr|getattribute)__"
+)
+
 TEXTS: list[str] = []  # compiled code knows a string by its position here
 _positions: dict[str, int] = {}
 _lock = threading.Lock()
@@ -41,11 +48,11 @@ def kind_of(value: Any) -> Kind | None:
     cls = type(value)
     if cls in _SCALARS:
         return _SCALARS[cls]
-    if isinstance(value, Enum):
+    if isinstance(value, Enum) and is_plain(cls):
         if isinstance(value, int):
             return Kind("int", cls)
         return Kind("enum", cls) if value in list(cls) else None
-    if cls is tuple or is_named(cls):
+    if cls is tuple or (is_named(cls) and is_plain(cls)):
         parts: Any = tuple(map(kind_of, value))
         return None if None in parts else Kind("tuple", None if cls is tuple else cls, parts)
     return None
@@ -53,6 +60,16 @@ def kind_of(value: Any) -> Kind | None:
 
 def is_named(cls: type) -> bool:
     return issubclass(cls, tuple) and hasattr(cls, "_fields")
+
+
+@lru_cache(256)
+def is_plain(cls: type) -> bool:
+    """Whether a NamedTuple or an Enum leaves Python's operators and construction as they are."""
+    own = [base for base in cls.__mro__ if base.__module__ not in ("builtins", "enum", "typing")]
+    made = any("__new__" in vars(base) and "_fields" not in vars(base) for base in own)
+    if issubclass(cls, Flag) or (made and is_named(cls)):
+        return False
+    return not any(_OPERATORS.fullmatch(name) for base in own for name in vars(base))
 
 
 def merge(a: Kind | None, b: Kind | None) -> Kind | None:

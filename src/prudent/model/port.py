@@ -59,7 +59,8 @@ class Port:
         self.error: BaseException | None = None
         self.settled: set[int] = set()  # calls that are compiled, or known not to compile
         self.kept: list[Any] = []  # memory that compiled code points into
-        self.interpreted = 0  # calls that the interpreter has run
+        self.interpreted, self.seconds = 0, 0.0  # the calls that the interpreter has run
+        self.excuses: dict[int, str] = {}  # why a call can't be compiled
 
     def counter(self, slot: int) -> Any:
         return self.ints[slot : slot + 1].cast("B").cast("Q")
@@ -71,7 +72,7 @@ class Port:
         """
         if not self.settled.issuperset(calls):
             backend.prepare(self, [call for call in calls if call not in self.settled], steps)
-        return all(self.ints[call] for call in calls)
+        return all(map(self.ints.__getitem__, calls))
 
     def run(self, call: int) -> None:
         """Make a call from Python, as `calls.call` does from a kernel."""
@@ -87,8 +88,12 @@ class Port:
     def interpret(self, call: int) -> None:
         began = time.perf_counter()
         self.drivers[call](self)
-        self.ledger.seconds += time.perf_counter() - began
+        spent = time.perf_counter() - began
+        self.ledger.seconds += spent
+        self.seconds += spent
         self.interpreted += 1
+        if self.seconds > backend.NOTICEABLE:
+            backend.excuse(self, call)
 
     def check(self) -> None:
         """Raise whatever made a kernel's call fail."""
@@ -179,6 +184,13 @@ class Port:
         except Exception as error:
             blame(error, state)
             raise
+
+    def ask(self, state: Any, time: float, legal: Sequence[Any], chance: Sampler) -> Any:
+        """The policy's choice, from the interpreter: compiled code gives up here."""
+        return self.policy.choose(state, time, legal, chance)
+
+    def release(self) -> None:
+        """Compiled, this frees every list made so far."""
 
     def nothing(self) -> tuple[float, ...]:
         return (0.0,) * self.streams

@@ -20,6 +20,8 @@ class Replay(Chance):
     arguments as before, and they need no second look.
     """
 
+    _changing = ("depth", "length", "listed")  # compiled code keeps its own copy of these
+
     def __init__(self) -> None:
         self.depth = 0  # draws made on this run
         self.length = 0  # draws in the script

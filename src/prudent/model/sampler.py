@@ -9,6 +9,7 @@ from prudent.probability.dist import Dist
 
 # The wyrand generator: a counter, scrambled by one wide multiplication.
 STRIDE, SCRAMBLE = 0x2D358DCCAA6C78A5, 0x8BB84B93962EACC9
+EPISODE, STEP = 0x9E3779B97F4A7C15, 0xD1B54A32D192ED03
 WORD = (1 << 64) - 1
 CUTOFF = 1e-20  # counts rarer than this lie beyond what one uniform number can reach
 PIECE = 1 << 22  # larger counts are drawn as sums, so that each table stays small
@@ -23,7 +24,7 @@ def uniform(counter: Any) -> float:
 
 def seek(counter: Any, seed: int, episode: int, step: int) -> None:
     """Move to the numbers that belong to one step of one episode, whatever was drawn before."""
-    counter[0] = (seed + episode * 0x9E3779B97F4A7C15 + step * 0xD1B54A32D192ED03) & WORD
+    counter[0] = (seed + episode * EPISODE + step * STEP) & WORD
 
 
 class Sampler(Chance):
