@@ -113,7 +113,7 @@ def storm_property(path, asked, start):
     """One property of a UMB file, by Storm's sound default."""
     import stormpy as sp
 
-    model = sp.build_from_umb(str(path))
+    model = sp.build_model_from_umb(str(path))
     target, direction = f'"{asked["target"]}"', asked["direction"] or ""
     way = f'!"{asked["avoid"]}" U {target}' if asked["avoid"] else f"F {target}"
     kind = "P" if asked["kind"] == "probability" else f'R{{"{asked["reward"]}"}}'

@@ -58,7 +58,7 @@ class Engine:
         self.model = simulator_of(model)
         # A table's simulator counts its states and actions, and carries the user's names.
         self.names = getattr(self.model, "_names", None)
-        self.sample = probe(self.model, [self._inner(0, state) for state in states])
+        self.sample = probe(self.model, [self.inner(0, state) for state in states])
         self.streams: tuple[str, ...] = self.names.streams if self.names else self.sample.streams
         self.is_game = defines(self.model, "player")
         self.states = Codec(self.sample.state_layout, "state", self.sample.ambiguous)
@@ -87,8 +87,8 @@ class Engine:
             return Uniform(None) if rule.uniform else rule
 
         def by_position(position: int, time: Any) -> Any:
-            state, legal = self._outer(0, position), self.model.actions(position)
-            numbers = {self._outer(1, action): action for action in legal}
+            state, legal = self.outer(0, position), self.model.actions(position)
+            numbers = {self.outer(1, action): action for action in legal}
             shares = rule.shares(state, time)
             for action, _ in shares:
                 if action not in numbers:
@@ -99,25 +99,26 @@ class Engine:
         return as_policy(by_position, self.model)
 
     def pack(self, state: Any) -> Ints:
-        return np.array(self.states.pack(self._inner(0, state)), np.int64)
+        return np.array(self.states.pack(self.inner(0, state)), np.int64)
 
     def unpack(self, words: Sequence[int] | Ints) -> Any:
-        return self._outer(0, self.states.unpack(tuple(map(int, words[: self.width]))))
+        return self.outer(0, self.states.unpack(tuple(map(int, words[: self.width]))))
 
     def pack_action(self, action: Any) -> int:
-        return self.actions.pack(self._inner(1, action))[0]
+        return self.actions.pack(self.inner(1, action))[0]
 
     def unpack_action(self, word: int) -> Any:
-        return self._outer(1, self.actions.unpack((int(word),)))
+        return self.outer(1, self.actions.unpack((int(word),)))
 
-    def _inner(self, which: int, value: Any) -> Any:
+    def inner(self, which: int, value: Any) -> Any:
+        """A user's state (0) or action (1) as the simulator knows it; `outer` is the inverse."""
         if not self.names:
             return value
         if value not in self.names[which]:
             raise ValueError(f"The table has no {('state', 'action')[which]} {value!r}.")
         return self.names[which].find(value)
 
-    def _outer(self, which: int, value: Any) -> Any:
+    def outer(self, which: int, value: Any) -> Any:
         return self.names[which][value] if self.names else value
 
 

@@ -13,6 +13,10 @@ MOST_PATHS = 1 << 20  # through one step
 NEGLIGIBLE = 1e-300
 
 
+class Unlistable(ModelError):
+    """A model that can't be enumerated, though it can be sampled."""
+
+
 class Replay(Chance):
     """Run the step, call `advance`, and repeat while `length` is not 0.
 
@@ -93,7 +97,7 @@ class Replay(Chance):
         depth = self.depth = self.depth + 1
         if depth > self.length:
             if cap is None:
-                raise ModelError(
+                raise Unlistable(
                     "chance.poisson has no largest result, so they can't all be listed. Pass "
                     "cap=, to draw min(X, cap)."
                 )
@@ -104,7 +108,7 @@ class Replay(Chance):
     def open(self) -> None:
         """Add a draw, so far with no options, to the script."""
         if self.length == MOST_DRAWS:
-            raise ModelError(
+            raise Unlistable(
                 f"One step drew more than {MOST_DRAWS} times, so a loop may redraw for ever. "
                 "Bound the loop, draw once from the distribution of its result, or make each "
                 "round a step of its own, of duration 0."
@@ -116,7 +120,7 @@ class Replay(Chance):
         if probability > 0:
             self.listed += 1
             if self.listed > MOST_PATHS:
-                raise ModelError(
+                raise Unlistable(
                     f"The draws of one step combine in more than {MOST_PATHS:,} ways. Split it "
                     "into stages, with sub-steps of duration 0; draw a total with "
                     "chance.binomial or a Dist; or use search, which samples."

@@ -18,6 +18,7 @@ from prudent.model.kinds import is_named
 from prudent.model.packing import PACKED, parts_of, scalars
 from prudent.model.probe import Walk
 from prudent.model.purity import mentions
+from prudent.model.replay import Unlistable
 from prudent.table.packed import PackedNames
 
 SUSPICIOUS = 250_000  # from this many states, a field that nothing bounds is an error
@@ -26,6 +27,10 @@ SMALL = 1 << 26  # bytes that need no asking
 OTHERWISE = "Use search or simulate, which sample the model instead of listing it"
 
 Path_ = tuple[Any, ...]
+
+
+class TooLarge(Unlistable):
+    """More states than the limit allows."""
 
 
 class Limits:
@@ -66,7 +71,7 @@ class Limits:
     def _too_large(self, store: Any, why: str) -> ModelError:
         states = store.states()
         growing = ", ".join(_name(states[-1], path) for path in list(_growing(states))[:3])
-        return ModelError(
+        return TooLarge(
             f"{type(self.port.model).__name__} has at least {len(states):,} states, {why}. "
             + (f"Still growing: {growing}. " if growing else "")
             + "".join(note + " " for note in rounding_note(states))
