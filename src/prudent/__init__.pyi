@@ -9,6 +9,8 @@ from .errors import NotConverged as NotConverged
 from .exact.solution import Solution as Solution
 from .exact.solving import evaluate as evaluate
 from .exact.solving import solve as solve
+from .learning.agent import Agent as Agent
+from .learning.training import train as train
 from .model.chance import Chance as Chance
 from .model.model import Model as Model
 from .probability.dist import Dist as Dist

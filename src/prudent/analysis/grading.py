@@ -99,15 +99,21 @@ def grade(model: Any, policy: Any, **criterion: Any) -> Grade:
         return answers[key] if key in answers else mdp.actions(state)[0]
 
     frozen = at_time if timed else lambda state: at_time(state, 0)
+    lost, error = regret(best, frozen, **criterion)
+    return Grade(lost, error, wrong / max(decisions, 1), decisions, worst)
+
+
+def regret(best: Solution, policy: Any, **criterion: Any) -> tuple[float, float]:
+    """What `policy` loses beside `best`, and a bound on the error of that figure."""
+    mdp = best.mdp
     if mdp.player is None:
-        outcomes = [evaluate(mdp, frozen, **criterion)]
+        outcomes = [evaluate(mdp, policy, **criterion)]
     else:
         fixed = dict(criterion.pop("against", None) or {})
         seats = set(mdp.player.tolist()) - fixed.keys()
-        outcomes = [solve(mdp, against=fixed | {seat: frozen}, **criterion) for seat in seats]
-    regret = max(_gap(best, outcome) for outcome in outcomes)
+        outcomes = [solve(mdp, against=fixed | {seat: policy}, **criterion) for seat in seats]
     error = best.error + max(outcome.error for outcome in outcomes)
-    return Grade(regret, error, wrong / max(decisions, 1), decisions, worst)
+    return max(_gap(best, outcome) for outcome in outcomes), error
 
 
 def _ask(policy: Any, best: Solution, states: Sequence[Any], time: int) -> Iterator[Any]:

@@ -44,6 +44,11 @@ class Criterion:
             raise ValueError(f"minimize must be True or False, not {minimize!r}.")
         return cls(float(discount), horizon, bool(minimize), setting("objective"))
 
+    def sides(self, streams: Sequence[str], is_game: bool) -> Floats:
+        """A row of weights for each number that someone maximises: one, or one for each player."""
+        apart = is_game and len(streams) > 1 and self.objective is None
+        return np.eye(len(streams)) if apart else self.weights(streams)[None]
+
     def weights(self, streams: Sequence[str]) -> Floats:
         """The objective as a weight for each reward stream."""
         objective: Any = self.objective

@@ -7,7 +7,7 @@ import numpy as np
 from prudent.runtime.arrays import Floats, Ints
 from prudent.tree.backup import edge_value
 from prudent.tree.compiling import entry, inlined
-from prudent.tree.halving import contender, improved_logit
+from prudent.tree.halving import contender, improved_logit, standard
 from prudent.tree.plan import Plan
 from prudent.tree.proofs import edge_bounds, safest
 from prudent.tree.tree import CAPPED, OPEN, SOLVED, Records, Tree, edges_of, mover, record
@@ -74,6 +74,7 @@ def conclude(tree: Tree, plan: Plan, moves: Records, verdicts: Records, values: 
             values[root, side] = min(max(found, value.lower), value.upper)
 
         most, highest, total = 0, -np.inf, 0.0
+        mean, span, _ = standard(tree, node)
         for at in edges_of(tree, node):
             most = max(most, np.int64(tree.edges[at].visits))
         for at in edges_of(tree, node):
@@ -85,7 +86,7 @@ def conclude(tree: Tree, plan: Plan, moves: Records, verdicts: Records, values: 
             if best != favourite or not most:
                 move.policy = 0.0 if at == best else -np.inf
             elif halving:
-                move.policy = improved_logit(tree, node, at, most)
+                move.policy = improved_logit(tree, at, most, mean, span)
             else:
                 counts = edge.status < CAPPED or at == best
                 move.policy = math.log(edge.visits * counts + 1e-300 * (at == best))

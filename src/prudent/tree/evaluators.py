@@ -1,6 +1,7 @@
 """Evaluators that answer a batch of leaves from Python: networks, and exact solutions."""
 
 from collections.abc import Callable
+from inspect import signature
 from typing import Any
 
 import numpy as np
@@ -30,11 +31,14 @@ class Network:
             )
         self.shape = np.shape(engine.model.observe(state))  # type: ignore[attr-defined]
         self.size = int(np.prod(self.shape))
-        self.slots = BY_POSITION
+        self.slots, self.columns = BY_POSITION, 0
+        self.timed = "time" in signature(function).parameters
 
     def answer(self, tree: Tree, plan: Plan, rows: int) -> tuple[Any, Floats]:
         # A copy, since the function may keep its argument.
-        answer = self.function(plan.observations[:rows].reshape(rows, *self.shape).copy())
+        batch = plan.observations[:rows].reshape(rows, *self.shape).copy()
+        when = {"time": tree.times[plan.asked[:rows]]} if self.timed and len(tree.times) else {}
+        answer = self.function(batch, **when)
         if not isinstance(answer, tuple | list) or len(answer) != 2:
             raise ModelError(f"{self.name} must return (priors, values), not {_kind(answer)}.")
         try:
@@ -42,12 +46,10 @@ class Network:
             values = np.array(answer[1], np.float64, order="C")
         except (TypeError, ValueError, RuntimeError) as error:
             raise ModelError(f"{self.name} must return two arrays of numbers: {error}") from error
-        if not len(self.slots):
-            listed = getattr(self.engine.model, "all_actions", None)
-            actions = range(priors.shape[-1] if priors.ndim else 1) if listed is None else listed
-            self.slots = np.array([self.engine.pack_action(action) for action in actions], np.int64)
+        if not self.columns:
+            self._name_columns(priors.shape[-1] if priors.ndim else 1)
         sides = len(tree.weights)
-        wanted = (rows, len(self.slots)), (rows,) if sides == 1 else (rows, sides)
+        wanted = (rows, self.columns), (rows,) if sides == 1 else (rows, sides)
         if (
             priors.shape != wanted[0]
             or not priors.size
@@ -59,11 +61,19 @@ class Network:
             )
         return priors, values.reshape(rows, sides)
 
+    def _name_columns(self, given: int) -> None:
+        """An agent names its own, and may have one more for all the actions that it never met."""
+        own = getattr(self.function, "all_actions", None)
+        listed = getattr(self.engine.model, "all_actions", None) if own is None else own
+        actions = range(given) if listed is None else listed
+        self.slots = np.array([self.engine.pack_action(action) for action in actions], np.int64)
+        self.columns = len(actions) + (own is not None and given == len(actions) + 1)
+
 
 class Exact:
     """A `Solution`. Its values are the leaves', and its best actions get most of the prior."""
 
-    name, size, slots = "The solution given as evaluator", 0, BY_POSITION
+    name, size, columns, slots = "The solution given as evaluator", 0, 0, BY_POSITION
 
     def __init__(self, solution: Any, engine: Engine) -> None:
         self.solution, self.engine = solution, engine
@@ -124,12 +134,13 @@ def absorb(tree: Tree, plan: Plan, priors: Any, values: Floats, slots: Ints, fli
             slot, tries = slot + 1, len(slots)
             while tries and (slot == len(slots) or slots[slot] != tree.actions[at]):
                 slot, tries = (0, tries) if slot == len(slots) else (slot + 1, tries - 1)
-            if len(slots) and not tries:
+            column = len(slots) if len(slots) and not tries else slot
+            if column == priors.shape[1]:
                 return fail(tree, NO_SLOT, at) - 1
-            if not 0 <= priors[row, slot] < np.inf:
+            if not 0 <= priors[row, column] < np.inf:
                 return row
-            tree.edges[at].prior = priors[row, slot]
-            total += priors[row, slot]
+            tree.edges[at].prior = priors[row, column]
+            total += priors[row, column]
         # No legal move is ruled out for ever; with no prior on any of them, they are alike.
         floor = (1e-4 if total else 1.0) / tree.nodes[node].count
         scale = (1 - 1e-4) / total if total else 0.0

@@ -6,7 +6,7 @@ import numpy as np
 
 from prudent.model import slots
 from prudent.model.calls import call, real, set_real, uniform
-from prudent.runtime.arrays import Ints
+from prudent.runtime.arrays import Floats, Ints
 from prudent.tree.atomics import claim, publish
 from prudent.tree.compiling import inlined
 from prudent.tree.index import ANY_PLY, enter, find, tag_of
@@ -47,12 +47,14 @@ def expand(tree: Tree, words: Ints, blocks: Ints, node: int) -> bool:
     count = np.int64(tree.nodes[node].count)
     if not reserve(tree, blocks, EDGES, count, len(tree.edges)):
         return False
-    first = take(blocks, EDGES, count)
+    first, counter = take(blocks, EDGES, count), words[slots.RNG]
+    words[slots.RNG] = ~counter  # ties are broken by numbers apart from those of the model's draws
     for position in range(count):
         edge = tree.edges[first + position]
         edge.q, edge.prior = 1e-9 * uniform(words), 1.0 / count
         edge.visits, edge.link, edge.status = 0, 0, FRESH
         tree.actions[first + position] = words[slots.ACTIONS + position]
+    words[slots.RNG] = counter
     claim(tree.nodes["first"], node, first)
     return True
 
@@ -91,7 +93,7 @@ def attach(tree: Tree, words: Ints, blocks: Ints, at: int, child: int) -> int:
     duration, sure = real(words, slots.DURATION), not words[slots.RANDOM]
     plain = sure and duration == 1
     for side in range(sides):
-        plain &= paid(tree, words, slots.REWARD, side) == 0
+        plain &= paid(tree.weights, words, slots.REWARD, side) == 0
     if plain:
         edge.link = child
         return 1
@@ -107,7 +109,7 @@ def attach(tree: Tree, words: Ints, blocks: Ints, at: int, child: int) -> int:
     discount = tree.rules[0].discount if duration == 1 else tree.rules[0].discount ** duration
     outcome.discount = _blend(outcome.discount, discount, count)
     for side in range(sides):
-        reward = paid(tree, words, slots.REWARD, side)
+        reward = paid(tree.weights, words, slots.REWARD, side)
         tree.rewards[entry, side] = _blend(tree.rewards[entry, side], reward, count)
     outcome.count = count
     if new:
@@ -121,10 +123,10 @@ def _blend(mean: float, sample: float, count: int) -> float:
 
 
 @inlined
-def paid(tree: Tree, words: Ints, slot: int, side: int) -> float:
+def paid(weights: Floats, words: Ints, slot: int, side: int) -> float:
     total = 0.0
-    for stream in range(tree.weights.shape[1]):
-        total += tree.weights[side, stream] * real(words, slot + stream)
+    for stream in range(weights.shape[1]):
+        total += weights[side, stream] * real(words, slot + stream)
     return total
 
 
@@ -166,7 +168,7 @@ def arrive(
             settings.cut = True
     for side in range(len(tree.weights)):
         value = tree.values[node, side]
-        value.estimate = value.mean = 0.0 if batched else paid(tree, words, answer, side)
+        value.estimate = value.mean = 0.0 if batched else paid(tree.weights, words, answer, side)
         value.lower, value.upper = (value.mean, value.mean) if ended else (rules.bottom, rules.top)
     if batched and not (expand(tree, words, blocks, node) and _ask(tree, plan, words, node, time)):
         return 0, False

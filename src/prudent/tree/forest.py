@@ -12,6 +12,7 @@ from prudent.errors import ModelError
 from prudent.model import slots
 from prudent.model.criterion import Criterion
 from prudent.model.engine import Engine
+from prudent.runtime.arrays import Ints
 from prudent.runtime.threads import in_parallel
 from prudent.tree import tree as layout
 from prudent.tree.evaluators import consult, evaluator_for
@@ -34,9 +35,21 @@ from prudent.tree.walking import plant, walk
 SLICE = 0.005  # seconds between looks at the clock and at Ctrl-C
 MOST_WORK = 1 << 16  # simulations in one slice
 STRIDE = 4
-GUMBEL_MOVES = 16
 NEGLIGIBLE = 1e-3  # a rollout ends once the discount has shrunk rewards to this
 LONGEST_ROLLOUT = 10_000
+
+
+class Packed(Sequence[Any]):
+    """States that are already the words of an engine."""
+
+    def __init__(self, engine: Engine, words: Ints) -> None:
+        self.engine, self.words = engine, words
+
+    def __getitem__(self, position: Any) -> Any:
+        return self.engine.unpack(self.words[position])
+
+    def __len__(self) -> int:
+        return len(self.words)
 
 
 class Forest:
@@ -46,7 +59,8 @@ class Forest:
         self, model: Any, criterion: Criterion, options: Options, states: Sequence[Any], seed: Any
     ) -> None:
         self.criterion, self.options = criterion, options
-        self.engine = engine = Engine(model, *states[:1])
+        engine = states.engine if isinstance(states, Packed) else Engine(model, states[0])
+        self.engine = engine
         self.ports = [
             engine.port(seed and (*seed, thread), options.rollout, options.heuristic)
             for thread in range(options.threads)
@@ -84,12 +98,13 @@ class Forest:
             roots["time"] = times
             if not (roots["time"] >= 0).all():
                 raise ValueError(f"time must be a number of at least 0, not {times!r}.")
-        gumbel, stride = GUMBEL_MOVES * bool(options.gumbel), STRIDE + (each - 1).bit_length()
+        stride = STRIDE + (each - 1).bit_length()
         steps = rollout_steps(self.criterion)
-        settings = self.leaves, options.exploration, options.noise, gumbel, stride, steps, 0, 0, 0
+        rule, seed = (options.exploration, options.noise, options.gumbel), self.ports[0].words[slots.RNG]
+        settings = self.leaves, *rule, stride, seed, steps, 0, 0, 0
         return Plan(
             roots,
-            np.array([self.engine.pack(state) for state in states]),
+            states.words if isinstance(states, Packed) else self._packed(states),
             np.empty((count, 0), DRAW),
             np.empty((count * each, DEEPEST), FRAME),
             np.zeros(count * each, np.int64),
@@ -97,6 +112,10 @@ class Forest:
             np.empty((count * each, self.evaluator.size if self.evaluator else 0), np.float32),
             np.array([settings], SETTINGS),
         )
+
+    def _packed(self, states: Sequence[Any]) -> Ints:
+        words = self.engine.states.rows([self.engine.inner(0, state) for state in states])
+        return np.frombuffer(words, np.int64).reshape(len(states), -1).copy()
 
     def plant(self, plan: Plan) -> None:
         """Compile the model if the job deserves it, and make the roots."""

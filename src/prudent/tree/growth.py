@@ -21,13 +21,9 @@ TUNE = np.array([0.0, 1.0, 1.0, 200.0, 1.0, 4.0, 1.0, 0.0, 0, 0, 0, 0, 0.5, 0, 0
 
 def new_tree(engine: Engine, criterion: Criterion, nodes: int, names: int, memory: int) -> Tree:
     """Room for `nodes`, each with `names` entries in the index. Pages cost nothing until used."""
-    streams = engine.streams
-    apart = engine.is_game and len(streams) > 1 and criterion.objective is None
-    weights = np.eye(len(streams)) if apart else criterion.weights(streams)[None]
+    weights = criterion.sides(engine.streams, engine.is_game)
     sides, timed = len(weights), criterion.horizon is not None
-    # A range that the model declares speaks only of its own criterion.
-    declared = criterion == Criterion.of(engine.model)
-    bottom, top = _value_range(engine.model) if declared else (-math.inf, math.inf)
+    bottom, top = value_range(engine.model, criterion)
     if criterion.minimize:
         weights, bottom, top = -weights, -top, -bottom
     horizon = criterion.horizon if timed else math.inf
@@ -76,9 +72,10 @@ def size(arrays: Any) -> int:
     return sum(array.nbytes for array in arrays)
 
 
-def _value_range(model: Any) -> tuple[float, float]:
+def value_range(model: Any, criterion: Criterion) -> tuple[float, float]:
+    """What the model declares, which speaks only of its own criterion."""
     given = getattr(model, "value_range", None)
-    if given is None:
+    if given is None or criterion != Criterion.of(model):
         return -math.inf, math.inf
     pair = isinstance(given, Sequence) and len(given) == 2
     if not (pair and all(isinstance(end, Real) for end in given) and given[0] <= given[1]):

@@ -8,6 +8,7 @@ from typing import Any
 from prudent.runtime.threads import thread_count
 
 DEFAULT_SIMULATIONS = 10_000
+GUMBEL_MOVES = 16
 MOST_SIMULATIONS = 2_000_000_000  # visits are counted in 32 bits
 
 
@@ -25,7 +26,7 @@ class Options:
     exploration: float = 2.5
     noise: float = 0.0
     temperature: float = 0.0
-    gumbel: bool = False
+    gumbel: int = False
 
     def __post_init__(self) -> None:
         if self.simulations is None and self.seconds is None:
@@ -37,6 +38,8 @@ class Options:
         self._check("exploration", 1e-9, 1e9)
         self._check("noise", 0, 1)
         self._check("temperature", 0, 1e9)
+        self.gumbel = GUMBEL_MOVES if self.gumbel is True else self.gumbel or 0
+        self._check("gumbel", 0, 1 << 16, whole=True)
         if self.threads != 1:
             self.threads = thread_count(self.threads)
             self._check("threads", 1, 256, whole=True)

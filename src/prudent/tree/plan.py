@@ -25,6 +25,7 @@ SETTINGS = record(
     noise="f8",  # the share of Dirichlet noise in the root's priors
     gumbel="i8",  # how many moves sequential halving starts with; 0 for PUCT at the root
     stride="i8",  # a walker stays below an edge for its visits >> stride simulations
+    seed="i8",
     steps="i8",  # from the root to the end of the longest rollout
     stop="?",  # walkers are to climb back and finish
     cut="?",  # whether a rollout has reached its limit

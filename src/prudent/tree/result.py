@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from prudent.display.document import Document, Shown, Table, cell, figure
-from prudent.runtime.arrays import Floats, Ints
+from prudent.runtime.arrays import Floats, Ints, Mask
 from prudent.tree.conclusion import BRANCH, MOVE, VERDICT, conclude, sketch
 from prudent.tree.forest import NEGLIGIBLE, Forest, rollout_steps
 from prudent.tree.plan import Plan
@@ -104,8 +104,16 @@ class SearchResults(Sequence[SearchResult]):
 
     @property
     def actions(self) -> list[Any]:
-        words = self._moves["action"][np.arange(len(self)), self.choices]
-        return list(map(self._forest.engine.unpack_action, words.tolist()))
+        return list(map(self._forest.engine.unpack_action, self.packed_actions.tolist()))
+
+    @property
+    def packed_actions(self) -> Ints:
+        return self._moves["action"][np.arange(len(self)), self.choices]
+
+    @property
+    def proven(self) -> Mask:
+        """Which roots' values are exact."""
+        return (self._bounds["lower"] == self._bounds["upper"]).all(1)
 
     @property
     def values(self) -> Floats:
@@ -115,14 +123,23 @@ class SearchResults(Sequence[SearchResult]):
     @property
     def policies(self) -> Floats:
         """(roots, columns): the columns of the network's priors, or else of the legal actions."""
-        evaluator, policy = self._forest.evaluator, self._moves["policy"]
-        if evaluator is None or not len(evaluator.slots):
-            return policy
-        order, (root, move) = evaluator.slots.argsort(), policy.nonzero()
-        column = order[np.searchsorted(evaluator.slots[order], self._moves["action"][root, move])]
-        policies = np.zeros((len(self), len(order)))
-        policies[root, column] = policy[root, move]
-        return policies
+        return self._by_column(self._moves["policy"])
+
+    @property
+    def legal(self) -> Mask:
+        """Which of the entries of `policies` belong to a legal action."""
+        return self._by_column(np.ones(self._moves.shape)) > 0
+
+    def _by_column(self, by_move: Floats) -> Floats:
+        evaluator = self._forest.evaluator
+        legal = np.arange(by_move.shape[1]) < self._verdicts["count"][:, None]
+        if evaluator is None or not evaluator.columns:
+            return by_move * legal
+        slots, actions, width = evaluator.slots, self._moves["action"][legal], evaluator.columns
+        order = slots.argsort()
+        column = order.take(np.searchsorted(slots[order], actions), mode="clip")
+        cells = legal.nonzero()[0] * width + np.where(slots[column] == actions, column, len(slots))
+        return np.bincount(cells, by_move[legal], len(self) * width).reshape(-1, width)
 
     def __len__(self) -> int:
         return len(self._verdicts)

@@ -1,6 +1,6 @@
 """`search` and `Searcher`."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from threading import Lock
 from typing import Any
@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from prudent.model.criterion import Criterion, Objective
-from prudent.tree.forest import Forest
+from prudent.tree.forest import Forest, Packed
 from prudent.tree.index import locate
 from prudent.tree.options import Options
 from prudent.tree.plan import DRAW, Plan
@@ -30,11 +30,12 @@ class Searcher:
     bytes; `threads`. With one thread and no `seconds`, a `seed` reproduces the search exactly.
 
     Leaves are valued by a uniformly random rollout, or by one of: `rollout`, a policy to roll
-    out; `heuristic(state)`, a value; `evaluator`, a `Solution` or a function from a batch of
-    observations to priors and the mover's values, called with up to `batch` at once.
+    out; `heuristic(state)`, a value; `evaluator`, a `Solution`, an `Agent`, or a function from a
+    batch of observations to priors and the mover's values, called with up to `batch` at once.
 
     At the root: `noise` is the share of Dirichlet noise in the priors, `temperature` samples the
-    action, and `gumbel=True` uses sequential halving. `exploration` scales PUCT's constant.
+    action, and `gumbel=True` uses sequential halving (among that many moves, if it is a number).
+    `exploration` scales PUCT's constant.
 
     `discount`, `horizon`, `minimize` and `objective` override the model's own.
     """
@@ -50,8 +51,12 @@ class Searcher:
         **options: Any,
     ) -> None:
         self.model, self.options = model, Options(**options)
+        own, evaluator = model, self.options.evaluator
+        if hasattr(evaluator, "task"):  # an agent, whose values belong to its own criterion
+            evaluator.check(model)
+            own = evaluator.criterion
         self.criterion = Criterion.of(
-            model, discount=discount, horizon=horizon, minimize=minimize, objective=objective
+            own, discount=discount, horizon=horizon, minimize=minimize, objective=objective
         )
         self._kept: tuple[Forest, Plan] | None = None
         self._forests, self._lock = 0, Lock()
@@ -67,7 +72,7 @@ class Searcher:
 
     def search_many(self, states: Iterable[Any], time: Any = 0) -> SearchResults:
         """Search each state with the whole budget of simulations, batching leaves across them."""
-        states = list(states)
+        states = states if isinstance(states, Packed) else list(states)
         if not states:
             raise ValueError("There are no states to search.")
         with self._lock:
@@ -102,7 +107,7 @@ class Searcher:
         self._kept = None
 
     def _resume(
-        self, forest: Forest, last: Plan, states: list[Any], time: Any
+        self, forest: Forest, last: Plan, states: Sequence[Any], time: Any
     ) -> tuple[Forest, Plan] | tuple[None, None]:
         """Go on in the last search's tree, if it holds the new roots and is not mostly history."""
         spent = np.minimum(last.roots["taken"], last.roots["budget"]).sum()

@@ -110,6 +110,10 @@ def descend(
     else:
         at = select(tree, plan, node, root, 0.0 if depth else settings.noise)
 
+    if depth == 0 and not tree.tune[7]:
+        # The n-th visit of every move meets the same luck, so that moves differ by their merits.
+        scenario = tree.nodes[node].ply * 0x3C6EF372FE94F82B + tree.edges[at].visits
+        words[slots.RNG] = settings.seed + scenario * 0x2545F4914F6CDD1D
     share, leaf = 1, False
     child = known_child(tree, at)
     if child:

@@ -1,0 +1,1 @@
+"""Self-play. Only `network` and `learner` import PyTorch, and only once they are needed."""
