@@ -61,6 +61,11 @@ def test_mistakes_are_named_before_any_work():
         prudent.sweep(Derived(), {"rate": [1]})
 
 
+def test_a_sweep_over_lists_can_be_plotted():
+    frame = prudent.sweep(lambda parts: Offer(sum(parts)), {"parts": [[1, 2], [4]]}, discount=0)
+    assert plot_sweep(frame).axes[0].lines[0].get_ydata() == approx([3, 4])
+
+
 def test_thresholds():
     (flip,) = prudent.threshold(Offer(), "discount", 0, 0.99).itertuples(index=False)
     assert flip == (approx(0.8, abs=1e-8), "open", "take", "draw")
@@ -93,7 +98,7 @@ def annuity(rate=1.0):
     if rate == 5 and os.getpid() != PARENT and not marker.exists():
         marker.write_text(str(os.getpid()))
         os.kill(os.getpid(), signal.SIGKILL)
-    return Annuity(rate)
+    return Annuity(rate, 0.5 if rate != 7 else 1 / 0)
 """
 
 
@@ -118,7 +123,9 @@ def test_a_cluster_that_lacks_the_users_file_and_loses_a_worker(tmp_path, capsys
         for nanny in cluster.workers.values():  # a restarted worker would inherit our sys.path
             nanny.auto_restart = False
         where = ["--cluster", cluster.scheduler_address]
-        main(["sweep", f"{path}:annuity", "--over", "rate=1:12", "--json", *where])
+        with pytest.raises(SystemExit, match="1"):
+            main(["sweep", f"{path}:annuity", "--over", "rate=1:12", "--json", *where])
     rows = json.loads(capsys.readouterr().out)["rows"]
-    assert [row["value"] for row in rows] == approx([4 * rate for rate in range(1, 13)])
+    assert "ZeroDivisionError" in rows.pop(6)["failure"]
+    assert [row["value"] for row in rows] == approx([4 * n for n in range(1, 13) if n != 7])
     assert int(marker.read_text()) != os.getpid()

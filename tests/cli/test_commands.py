@@ -2,12 +2,14 @@ import os
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pandas as pd
 import pytest
 from pytest import approx
 
+import prudent
 from prudent.cli import COMMANDS
 from prudent.formats import exports
 
@@ -20,6 +22,7 @@ TABLE = (
 
 def python(code, *arguments, **options):
     command = [sys.executable, "-c", code, *map(str, arguments)]
+    options["env"] = os.environ | {"PYTHONPATH": str(Path(prudent.__file__).parents[1])}
     return subprocess.Popen(
         command, text=True, stdout=subprocess.PIPE, stderr=subprocess.PIPE, **options
     )
@@ -111,6 +114,36 @@ def test_compare(cli):
     assert len(pd.read_csv("c.csv")) == 3 and "<img" in Path("c.html").read_text()
 
 
+def test_simulate(cli):
+    # One unit is sold each day for 8; a delivery costs 4, each unit 2, and each unit held 1.
+    sure = (INVENTORY[0], "--set", "demand={1: 1}", "--horizon", 2, "--episodes", 5)
+    rules = ("--policy", "never=0", "--policy", "daily=1")
+    rows = cli.json("simulate", *sure, *rules, "--report", "s.html")["rows"]
+    daily = next(row for row in rows if row["policy"] == "daily")
+    assert (daily["mean"], daily["difference"]) == (2, 2) and "<img" in Path("s.html").read_text()
+    assert cli.json("simulate", *sure, "--policy", 0, "--state", 1)["rows"][0]["mean"] == 7
+    cli("simulate", *sure, *rules, "--trajectories", 1, "--out", "t.csv")
+    assert pd.read_csv("t.csv")[["policy", "reward"]].values.tolist() == [
+        *[["never", 0]] * 2,
+        *[["daily", 1]] * 2,
+    ]
+
+
+def test_a_simulated_optimum_is_worth_the_published_value(cli):
+    answer = cli.json("simulate", *INVENTORY, "--policy", "optimal", "--seed", 0)
+    assert answer["rows"][0]["mean"] == approx(17.531810, abs=1.5)
+
+
+def test_check(cli):
+    assert cli.json("check", INVENTORY[0])["facts"]["states"] == 4
+    Path("impure.py").write_text(
+        "import prudent, random\nclass Impure(prudent.Model):\n    def start(self, chance):\n"
+        "        return 0\n    def step(self, s, a, chance):\n        return 0, random.random()"
+    )
+    status, out, _ = cli.run("check", "impure.py")
+    assert status == 1 and "chance" in out
+
+
 @pytest.mark.parametrize("where", [[], ["--workers", 1]])
 def test_a_sweep_keeps_the_points_that_did_not_fail(cli, where):
     grid = ("--over", "discount=0.9:1.1:0.2", "--over", "capacity=0,3", *where)
@@ -139,6 +172,8 @@ def test_a_sweep_keeps_the_points_that_did_not_fail(cli, where):
         (["solve", INVENTORY[0], "--discount", 2], "from 0 to 1"),
         (["solve", INVENTORY[0], "--discount", "x"], "--discount"),
         (["evaluate", *INVENTORY], "--policy"),
+        (["simulate", *INVENTORY], "--policy"),
+        (["simulate", *INVENTORY, "--policy", 0, "--trajectories", 1], "--out FILE"),
         (["evaluate", *INVENTORY, "9"], "action 9 in state 0"),
         (["evaluate", *INVENTORY, "3 - stok"], "'stok' is unknown"),
         (["solve", "faulty.py"], "faulty.py:6: return 1 // state, 0"),
@@ -178,3 +213,29 @@ def test_ctrl_c_stops_a_sweep_and_its_workers(tmp_path):
     os.killpg(process.pid, signal.SIGINT)
     assert process.communicate(timeout=60) == ("", "Interrupted.\n")
     assert process.returncode == 130 and not list(tmp_path.glob("*.csv"))
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs signals")
+@pytest.mark.parametrize(
+    "work",
+    [
+        "hashlib.pbkdf2_hmac('sha256', b'', b'', 2**31 - 1)",  # minutes in one native call
+        "ctypes.CFUNCTYPE(None)(lambda: time.sleep(600))(); time.sleep(600)",  # drops the error
+    ],
+)
+def test_ctrl_c_stops_work_that_python_cannot_interrupt(work, tmp_path):
+    (tmp_path / "slow.py").write_text(
+        "import ctypes, hashlib, time\nfrom prudent.formats.atomic import replacing\n"
+        f"with replacing('out.csv'):\n    print('begun', flush=True)\n    {work}"
+    )
+    code = "import signal, prudent.cli as c; signal.signal(2, signal.default_int_handler); c.main()"
+    process = python(code, "solve", "slow.py", cwd=tmp_path)
+    try:
+        assert process.stdout.readline() == "begun\n"
+        time.sleep(0.3)
+        process.send_signal(signal.SIGINT)
+        assert process.communicate(timeout=5) == ("", "Interrupted.\n")
+    finally:
+        process.kill()
+    assert process.returncode == 130
+    assert [path.name for path in tmp_path.iterdir() if path.is_file()] == ["slow.py"]

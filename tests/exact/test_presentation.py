@@ -12,7 +12,7 @@ from pytest import approx
 
 import prudent
 from prudent import MDP, Dist, ModelError
-from prudent.display.plots import image
+from prudent.display.plots import image, tree
 from prudent.exact.folding import fold
 from prudent.model.vocabulary import Words
 from prudent.table.policies import load_policy
@@ -199,8 +199,69 @@ def test_rules_say_exactly_what_the_policy_does():
             policy[lane, x] = rule[0] * x + rule[1]
         said = {}
         for line in fold(list(policy), list(policy.values()), Words("s", "do")):
-            pattern = r"state_0 (\w), state_1 (-?\d+)(?:(?:\N{EN DASH}| to )(-?\d+))?: do (.*)"
-            lane, first, last, formula = re.fullmatch(pattern, line).groups()
+            pattern = r"state_0 ([\w ]+), state_1 (-?\d+)(?:(?:\N{EN DASH}| to )(-?\d+))?: do (.*)"
+            lanes, first, last, formula = re.fullmatch(pattern, line).groups()
             for x in range(int(first), int(last or first) + 1):
-                said[lane, x] = eval(formula, {"state_1": x})
+                said |= {(lane, x): eval(formula, {"state_1": x}) for lane in lanes.split(" or ")}
         assert said == policy
+
+
+def test_rules_fold_over_several_fields():
+    states = [(x, y, season) for x in range(6) for y in range(5) for season in ("wet", "dry")]
+    actions = ["sell" if x > 1 and y != 2 else "keep" for x, y, _ in states]
+    rules = fold(states, actions, Words("s", "do"))
+    assert [rule.replace("\N{EN DASH}", "-").replace("state_", "f") for rule in rules] == [
+        "f1 0-1 or 3-4, f2 wet or dry, f0 0-1: do keep",
+        "f1 0-1 or 3-4, f2 wet or dry, f0 2-5: do sell",
+        "f1 2, f2 wet or dry, f0 0-5: do keep",
+    ]
+
+
+def test_a_field_may_be_called_time(tmp_path):
+    class Clock(NamedTuple):
+        time: int
+
+    class Countdown(Journey):
+        def start(self, chance):
+            return Clock(2)
+
+        def actions(self, clock):
+            return [3, 4] if clock.time else []
+
+        def step(self, clock, pay, chance):
+            return Clock(clock.time - 1), pay * clock.time
+
+    (path := tmp_path / "p.csv").write_text("time,action\n2,3\n1,4")
+    assert prudent.evaluate(Countdown(), load_policy(path, Countdown())).start_value == approx(10)
+
+
+@pytest.mark.parametrize("suffix", ["csv", "json", "parquet", "xlsx"])
+def test_a_damaged_policy_is_read_or_refused(suffix, tmp_path):
+    mdp, chance, refused = ring(HOSTILE[:5]), random.Random(0), 0
+    prudent.evaluate(mdp, "uniform").save(path := tmp_path / f"p.{suffix}")
+    whole = path.read_bytes()
+    pieces = [*(bytes([byte]) for byte in b'\n,"[]{}:-e0\xff'), b"\\ud800", b"null", b"1e999"]
+    for _ in range(200):
+        at = chance.randrange(len(whole))
+        path.write_bytes(whole[:at] + chance.choice(pieces) + whole[at + 1 :] * (at % 5 > 0))
+        try:
+            policy = load_policy(path, mdp)
+            assert 0 <= prudent.evaluate(mdp, policy).start_value <= 2.001
+        except ModelError as error:
+            assert str(path) in str(error)
+            refused += 1
+    assert refused > 40
+
+
+def test_no_box_of_a_deep_search_tree_covers_another():
+    parents = [-1, *range(20), 0, 1, 2]
+    picture = tree(parents, ["a rather long action"] * 24, [1_000_000] * 24, [-1234.5] * 24)
+    picture.draw_without_rendering()
+    boxes = [words.get_window_extent() for words in picture.axes[0].texts]
+    assert len(boxes) == 8 and all(box.count_overlaps(boxes) == 1 for box in boxes)
+
+
+def test_long_names_leave_room_for_the_plot():
+    picture = prudent.solve(ring([letter * 99 for letter in "MWX"])).plot()
+    picture.draw_without_rendering()
+    assert picture.axes[0].get_position().height * picture.get_figheight() > 2  # inches

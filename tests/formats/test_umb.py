@@ -213,6 +213,17 @@ def test_a_huge_member_is_refused_before_it_is_unpacked(tmp_path):
         prudent.load(tmp_path / "m.umb")
 
 
+@pytest.mark.parametrize("kind", [tarfile.GNUTYPE_LONGNAME, tarfile.XHDTYPE, tarfile.XGLTYPE])
+@pytest.mark.parametrize("size", [-512, 2**40])
+def test_a_huge_header_is_refused_before_it_is_read(kind, size, tmp_path):
+    member = tarfile.TarInfo("long")
+    member.type, member.size = kind, size
+    first = tarfile.TarInfo("empty").tobuf()
+    (tmp_path / "m.umb").write_bytes(gzip.compress(first + member.tobuf(tarfile.GNU_FORMAT)))
+    with pytest.raises(ModelError, match="header"):
+        prudent.load(tmp_path / "m.umb")
+
+
 def test_damage_to_the_file_gives_an_error_or_the_same_model(tmp_path):
     everything().save(path := tmp_path / "m.umb")
     whole, chance, expected = path.read_bytes(), random.Random(0), contents(everything())

@@ -1,3 +1,4 @@
+import json
 import random
 from fractions import Fraction
 
@@ -188,6 +189,9 @@ def test_printed_rounding_is_closed_and_said_once(load):
         ("state,to,prob,done\na,a,1,0", "'done' would be read as a reward"),
         ("id,date,rating\n1,2001,A\n1,2002,B\n2,2001,A\n2,2002,A", "needs state, next_state"),
         (",a,b\na,1,0\nc,0,1", "must name the same states"),
+        (",a,b\na,1,0\nb,0,1\nTotal,1,1", "Row 4: no column is headed 'Total'.*remove the row"),
+        (",a,b,Sum\na,1,0,1\nb,0,1,1", "No row is named 'Sum'.*remove the column"),
+        (",a,b\n,%,%\na,1,0\nb,0,1", "Row 2 names no state"),
         (HEAD, "no rows"),
         ("", "empty"),
     ],
@@ -225,6 +229,9 @@ def test_costs_streams_durations_and_named_columns(load):
         (",good,bad\ngood,0.9,0.1\nbad,,1", "good", "bad"),
         ("A chain\nfrom;BAD;GOOD\ngood;10%;0,9\nbad;1;0", "good", "bad"),
         ("good,bad\n0.9,0.1\n0,1", "good", "bad"),
+        ("bad,good,from\n0.1,0.9,good\n1,0,bad", "good", "bad"),
+        (",good,bad,Remarks\ngood,0.9,0.1,checked\nbad,0,1,", "good", "bad"),
+        ("Source,Target,,\nnow,good,bad,Remarks\ngood,0.9,0.1,ok\nbad,0,1,ok", "good", "bad"),
         ("0,1\n0.9,0.1\n0,1", 0, 1),
         ("0.9,0.1\n0,1", 0, 1),
         ("0,9;0,1\n0;1", 0, 1),
@@ -253,6 +260,27 @@ def test_a_table_of_many_blocks_matches_a_plain_reading(load):
         row, paid = meant.setdefault((state, action), ({}, [0]))
         row[target], paid[0] = row.get(target, 0) + share, paid[0] + share * reward
     assert pairs(load(HEAD + "\n".join(",".join(map(str, row)) for row in rows))) == meant
+
+
+def test_headers_of_ones_own_are_found_under_a_title(load):
+    columns = {"state": "here", "next_state": "there", "probability": "p"}
+    mdp = load("Draft,second,of March\nhere,there,p\na,a,1", columns=columns)
+    assert pairs(mdp) == {("a", None): ({"a": 1}, [1])}
+
+
+@pytest.mark.parametrize("kind", ["ragged", "json", "parquet"])
+def test_a_small_file_that_unpacks_past_the_limit_is_refused(kind, tmp_path, monkeypatch):
+    path = tmp_path / f"t.{kind}"
+    if kind == "parquet":
+        pd.DataFrame({"state": ["x" * 10**6]}).to_parquet(path, compression="gzip")
+    elif kind == "json":
+        path.write_text(json.dumps([{str(n): 1} for n in range(500)]))
+    else:
+        path.write_text(HEAD + "a,x,a,1,0\n" * 500 + "a" + "," * 500)
+    monkeypatch.setattr(archive, "MAX_BYTES", 100_000)
+    assert path.stat().st_size < 50_000
+    with pytest.raises(ModelError, match="limit is 100,000"):
+        prudent.load(path)
 
 
 def test_a_file_past_the_limit_is_refused(load, monkeypatch):

@@ -5,7 +5,14 @@ import sys
 import sysconfig
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, ProcessPoolExecutor, ThreadPoolExecutor, wait
+from concurrent.futures import (
+    FIRST_COMPLETED,
+    BrokenExecutor,
+    Future,
+    ProcessPoolExecutor,
+    ThreadPoolExecutor,
+    wait,
+)
 from functools import lru_cache, partial
 from multiprocessing import get_context
 from pathlib import Path
@@ -31,6 +38,8 @@ class LocalWorkers(ThreadPoolExecutor):
         if thread not in self._pools:  # deaf to Ctrl-C, which is the parent's to handle
             deaf = signal.signal, (signal.SIGINT, signal.SIG_IGN)
             self._pools[thread] = ProcessPoolExecutor(1, get_context("spawn"), *deaf)
+            if hasattr(signal, "pthread_sigmask"):  # inherited, so deaf while it starts too
+                signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
         try:
             return self._pools[thread].submit(call).result()
         except BrokenExecutor:

@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import product
 from numbers import Integral, Real
@@ -18,7 +18,7 @@ from prudent.exact.reading import pick
 from prudent.exact.solution import Solution
 from prudent.exact.solving import evaluate, solve
 from prudent.formats.exports import to_frame
-from prudent.formats.text import listing
+from prudent.formats.text import listing, text
 from prudent.model.parameters import check_names, defaults_of, is_whole, with_parameters
 from prudent.runtime.arrays import owners
 from prudent.table.mdp import MDP
@@ -149,7 +149,9 @@ def sweep_columns(
 
 def plot_sweep(table: Any) -> Any:
     """The results of `sweep` over its one or two varying parameters."""
-    columns = {name: list(table[name]) for name in table}
+    columns = {
+        name: [v if isinstance(v, Hashable) else text(v) for v in table[name]] for name in table
+    }
     names = list(columns)
     cut = names.index("result_value" if "result_value" in names else "value")
     varying = [name for name in names[:cut] if len(set(map(repr, columns[name]))) > 1] or names[:1]

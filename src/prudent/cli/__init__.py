@@ -9,12 +9,16 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from prudent.cli.interruption import Interruption
+
 COMMANDS = {
     "solve": ("exact", "Find the best policy, with a proven bound."),
     "evaluate": ("exact", "Find the value of a policy, with a proven bound."),
     "compare": ("studies", "Set policies beside the optimum, or rank them by cost and effect."),
+    "simulate": ("trials", "Sample episodes under policies, with paired differences."),
     "sweep": ("studies", "Solve over a grid of parameters."),
     "threshold": ("studies", "Find the values of a parameter at which the decision flips."),
+    "check": ("trials", "Test a model before a long run."),
     "export": ("exact", "Enumerate a source into a UMB file."),
     "search": ("search", "Pick a move by tree search."),
     "play": ("play", "Play a game against the search."),
@@ -25,16 +29,20 @@ def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command. A failure is one message and status 1 (2 for bad usage)."""
     if isinstance(sys.stdout, io.TextIOWrapper):  # a name that the terminal lacks is no error
         sys.stdout.reconfigure(errors="backslashreplace")
+    interruption = Interruption()
     try:
+        if arguments is None:  # the process is ours
+            interruption.watch()
         _app()(sys.argv[1:] if arguments is None else arguments)
         sys.stdout.flush()
     except KeyboardInterrupt:
-        print("Interrupted.", file=sys.stderr)
-        sys.exit(130)
+        interruption.exit()
     except BrokenPipeError:  # as under `| head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(141)
     except Exception as error:
+        if interruption.asked:  # some libraries turn Ctrl-C into an error of their own
+            interruption.exit()
         if os.environ.get("PRUDENT_TRACEBACK"):
             raise
         print(_explain(error), file=sys.stderr)
@@ -68,8 +76,12 @@ def _version() -> str:
 def as_flags(message: str) -> str:
     """The library's advice, with its keywords as the options that stand for them."""
     message = re.sub(r"\b(average|minimize)=True(?! \(--)", r"--\1", message)
-    keyword = r"(?<![(-])\b(discount|horizon|objective|tolerance|reach|avoid|until|theta)="
-    return re.sub(keyword + r"(?=(\d)?)", lambda m: f"--{m[1]}" + " " * bool(m[2]), message)
+    keyword = (
+        r"(?<![(-])\b(discount|horizon|objective|tolerance|reach|avoid|until|theta|max_steps)="
+    )
+    return re.sub(
+        keyword + r"(?=(\d)?)", lambda m: f"--{m[1].replace('_', '-')}" + " " * bool(m[2]), message
+    )
 
 
 def _explain(error: Exception) -> str:

@@ -15,6 +15,7 @@ class Episode:
         self.model, self.criterion = model, Criterion.of(model, **goal)
         self.engine = Engine(model, *state)
         self.port = self.engine.port(seed)
+        self.actions: list[Any] = []
         self.time, self.paid = 0.0, np.zeros(len(self.engine.streams))
         if state:
             self.port.words[slots.STATE :][: self.engine.width] = self.engine.pack(*state)

@@ -23,6 +23,9 @@ POLICY_HELP = (
     "uniform, optimal, a policy table, file.py:function, an action, or an expression in the "
     "state, such as 'max(0, 10 - stock)'."
 )
+Policies = Annotated[
+    tuple[str, ...], Parameter(help=f"{POLICY_HELP} NAME= before it names it. May be repeated.")
+]
 
 
 @Parameter(name="*")

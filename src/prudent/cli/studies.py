@@ -1,4 +1,4 @@
-"""`compare`, `simulate`, `sweep`, `threshold` and `check`."""
+"""`compare`, `sweep` and `threshold`."""
 
 from contextlib import nullcontext
 from typing import Annotated, Any
@@ -6,11 +6,8 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 
 import prudent
-from prudent.cli.options import POLICY_HELP, ExactGoal, Output, Source, SourceName
+from prudent.cli.options import POLICY_HELP, ExactGoal, Output, Policies, Source, SourceName
 
-Policies = Annotated[
-    tuple[str, ...], Parameter(help=f"{POLICY_HELP} NAME= before it names it. May be repeated.")
-]
 State = Annotated[str | None, Parameter(help="The state to look at, in place of the start.")]
 
 

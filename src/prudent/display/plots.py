@@ -2,7 +2,7 @@
 
 import io
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from numbers import Real
 from typing import Any
@@ -13,6 +13,7 @@ from prudent.display.document import cell, figure
 from prudent.runtime.extras import require
 
 MAX_SERIES = 10  # as many as can be told apart by colour
+TREE_DEPTH = 4  # as many boxes as fit side by side
 _MAX_TICKS = 40
 
 
@@ -72,8 +73,10 @@ def _name_ticks(axis: Any, levels: list[Any], most: int = _MAX_TICKS) -> None:
     shown = range(0, len(levels), -(-len(levels) // most) or 1)
     names = [label(levels[number], 18) for number in shown]
     crowded = axis.axis_name == "x" and sum(map(len, names)) + len(names) > 50
-    slant = {"rotation": 60, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
+    slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
     axis.set_ticks(shown, names, **slant)
+    if crowded and axis.axes is axis.figure.axes[0]:  # the names must not take the plot's room
+        axis.figure.set_figheight(axis.figure.get_figheight() + 0.09 * max(map(len, names)))
 
 
 def _along(axis: Any, values: Sequence[Any]) -> Any:
@@ -81,14 +84,15 @@ def _along(axis: Any, values: Sequence[Any]) -> Any:
     if not _is_numeric(values):
         levels, positions = _levels(values)
         _name_ticks(axis, levels, 20)
+        axis.axes.set(**{f"{axis.axis_name}lim": (-0.5, max(len(levels), 1) - 0.5)})
         return positions
     numbers = _finite(values)
     if not (numbers % 1 > 0).any():
-        axis.get_major_locator().set_params(integer=True)
+        axis.get_major_locator().set_params(integer=True, min_n_ticks=1)
     return numbers
 
 
-def _legend(axes: Any, handles: Sequence[Any], names: Any) -> None:
+def _legend(axes: Any, handles: Sequence[Any], names: Iterable[Any]) -> None:
     """Given explicitly, because Matplotlib hides a label that starts with an underscore."""
     legend = axes.legend(
         handles, ["-"] * len(handles), frameon=False, loc="upper left", bbox_to_anchor=(1, 1)
@@ -145,7 +149,9 @@ def maps(
         if levels:
             _name_ticks(bar.ax.yaxis, levels, 20)
         elif not (positions % 1 > 0).any():
-            bar.locator = require("matplotlib.ticker", "plot").MaxNLocator(integer=True)
+            bar.locator = require("matplotlib.ticker", "plot").MaxNLocator(
+                integer=True, min_n_ticks=1
+            )
         _name_ticks(axes.xaxis, x_levels, 11)
         _name_ticks(axes.yaxis, y_levels, 11)
         axes.set(xlabel=label(x_name), ylabel=label(y_name), title=label(name, 50))
@@ -191,17 +197,19 @@ def histograms(samples: Mapping[Any, Sequence[float]], x_name: str = "total rewa
     arrays = [np.asarray(values, float) for values in samples.values()]
     arrays = [values[np.isfinite(values)] for values in arrays]
     pooled = np.concatenate(arrays)
-    edges = np.histogram_bin_edges(pooled, 50)
+    bins = int(np.clip(len(pooled) // len(arrays), 100, 2500) ** 0.5)
+    edges = np.histogram_bin_edges(pooled, bins)
     if len(pooled) and not (pooled % 1).any() and np.ptp(pooled) < 1e9:  # whole bins of integers
-        width = np.ptp(pooled) // 50 + 1
+        width = np.ptp(pooled) // bins + 1
         edges = np.arange(pooled.min() - 0.5, pooled.max() + width, width)
     handles = []
     for number, values in enumerate(arrays):
         share = np.histogram(values, edges)[0] / max(len(values), 1)
-        handles.append(axes.stairs(share, edges, fill=True, alpha=0.45, color=f"C{number}"))
+        axes.stairs(share, edges, fill=True, alpha=0.3 / len(arrays), color=f"C{number}")
+        handles.append(axes.stairs(share, edges, linewidth=1.5, color=f"C{number}"))
         if len(values):
             axes.axvline(values.mean(), color=f"C{number}", linestyle=":")
-    _legend(axes, handles, samples)
+    _legend(axes, [*handles, *axes.plot([], [], ":", color="0.3")], [*samples, "mean"])
     axes.set(xlabel=label(x_name), ylabel="share of episodes", title="Distribution of outcomes")
     return picture
 
@@ -216,8 +224,13 @@ def plane(
     axes.plot(
         *([v[n] for n in range(len(x)) if n not in frontier] for v in (x, y)), "x", color="C3"
     )
-    for name, *point in zip(names, x, y, strict=True):
-        axes.annotate(label(name), point, xytext=(0, 7), textcoords="offset points", ha="center")
+    _legend(axes, axes.lines, ["efficient", "not efficient"])
+    sharing: dict[tuple[str, str], list[int]] = {}  # names on one spot would cover each other
+    for number, point in enumerate(zip(x, y, strict=True)):
+        sharing.setdefault((figure(point[0], 4), figure(point[1], 4)), []).append(number)
+    for numbers in sharing.values():
+        words, point = ", ".join(label(names[n]) for n in numbers), (x[numbers[0]], y[numbers[0]])
+        axes.annotate(words, point, xytext=(0, 7), textcoords="offset points", ha="center")
     axes.set(xlabel=label(x_name), ylabel=label(y_name), title="The efficient frontier")
     axes.margins(0.15)
     axes.grid(alpha=0.25)
@@ -242,30 +255,31 @@ def tree(
     parents: Sequence[int], names: Sequence[Any], visits: Sequence[int], values: Sequence[float]
 ) -> Any:
     """The top of a search tree. Node 0 is the root, and a parent comes before its children."""
-    children: list[list[int]] = [[] for _ in parents]
-    depth = [0] * len(parents)
-    for node in range(1, len(parents)):
-        children[parents[node]].append(node)
-        depth[node] = depth[parents[node]] + 1
-    height, waiting, leaves = [0.0] * len(parents), [0], 0
+    children: dict[int, list[int]] = {0: []}
+    depth = {0: 0}
+    for node, parent in enumerate(parents):
+        if node and depth.get(parent, TREE_DEPTH) < TREE_DEPTH:
+            children[parent].append(node)
+            children[node], depth[node] = [], depth[parent] + 1
+    height, waiting, leaves = dict.fromkeys(depth, 0.0), [0], 0
     while waiting:
         node = waiting.pop()
         height[node], leaves = -leaves, leaves + (not children[node])
-        waiting += children[node][::-1]
-    for node in reversed(range(len(parents))):
+        waiting += sorted(children[node], key=visits.__getitem__)  # the most visited on top
+    for node in reversed(depth):
         height[node] = float(np.mean([height[n] for n in children[node] or [node]]))
     picture, (axes,) = _panels(1, 1 + 0.45 * leaves)
-    for node, parent in enumerate(parents):
+    picture.set_figwidth(max(7.5, 2 * (1 + max(depth.values()))))
+    for node, x in depth.items():
         if node:
-            width = 0.5 + 7 * visits[node] / max(visits[0], 1)
-            ends = [depth[parent], depth[node]], [height[parent], height[node]]
-            axes.plot(*ends, color="C0", alpha=0.6, linewidth=width)
-        words = f"{label(names[node], 18)}\n{visits[node]:,} visits  {figure(values[node], 3)}"
+            width, above = 0.5 + 7 * visits[node] / max(visits[0], 1), height[parents[node]]
+            elbow = [x - 1, x - 0.6, x - 0.4, x], [above, above, height[node], height[node]]
+            axes.plot(*elbow, color="C0", alpha=0.6, linewidth=width)
+        name = label(names[node], 18) if node else "now"
+        words = f"{name}\n{visits[node]:,} visits, value {figure(values[node], 3)}"
         frame = {"boxstyle": "round", "facecolor": "white", "edgecolor": "0.7"}
-        axes.text(
-            depth[node], height[node], words.strip(), ha="center", va="center", size=8, bbox=frame
-        )
-    axes.set(title="The top of the search tree: visits and values")
-    axes.set(xlim=(-0.4, max(depth) + 0.4), ylim=(0.4 - leaves, 0.6))
+        axes.text(x, height[node], words, ha="center", va="center", size=8, bbox=frame)
+    axes.set(title="The top of the search tree")
+    axes.set(xlim=(-0.45, max(depth.values()) + 0.45), ylim=(0.4 - leaves, 0.6))
     axes.set_axis_off()
     return picture

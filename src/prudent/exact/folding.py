@@ -8,6 +8,7 @@ from prudent.formats.text import text
 from prudent.model.vocabulary import Words, field_columns
 
 SHORTEST_SLOPE = 3  # two states that lie on a line are a coincidence, not a rule
+Line = tuple[tuple[tuple[Any, ...], ...], str]  # the values of each other field, and the rest
 
 
 def fold(states: Sequence[Any], actions: Sequence[Any], words: Words) -> list[str]:
@@ -33,16 +34,45 @@ def _along(
     lanes: dict[tuple[Any, ...], list[tuple[int, Any]]] = {}
     for x, action, *rest in zip(fields[name], actions, *others.values(), strict=True):
         lanes.setdefault(tuple(rest), []).append((x, action))
+    lines: list[Line] = []
     for lane, points in lanes.items():
-        where = "".join(f"{o} {text(part)}, " for o, part in zip(others, lane, strict=True))
         points.sort(key=lambda point: point[0])
         # A range may not span a gap, where there is no state to follow the rule.
-        for _, stretch in groupby(enumerate(points), lambda item: item[1][0] - item[0]):
-            for first, last, rule in _runs(
-                [point for _, point in stretch], name, words, bool(others)
-            ):
-                dash = " to " if first < 0 else "\N{EN DASH}"
-                yield f"{where}{name} {first}{f'{dash}{last}' * (last > first)}: {rule}"
+        for stretch in _consecutive(points, lambda point: point[0]):
+            for first, last, rule in _runs(stretch, name, words, bool(others)):
+                lines.append(
+                    (tuple((part,) for part in lane), f"{name} {_span(first, last)}: {rule}")
+                )
+    for field in reversed(range(len(others))):
+        lines = list(_merged(lines, field))
+    for where, rule in lines:
+        parts = (f"{other} {_values(held)}, " for other, held in zip(others, where, strict=True))
+        yield "".join(parts) + rule
+
+
+def _merged(lines: list[Line], field: int) -> Iterator[Line]:
+    """Lines that differ in one field only, as one."""
+    alike: dict[Any, list[Any]] = {}
+    for where, rest in lines:
+        alike.setdefault((where[:field], where[field + 1 :], rest), []).extend(where[field])
+    for (before, after, rest), values in alike.items():
+        yield (*before, tuple(values), *after), rest
+
+
+def _values(values: tuple[Any, ...]) -> str:
+    if set(map(type, values)) != {int}:
+        return " or ".join(map(text, values))
+    return " or ".join(_span(run[0], run[-1]) for run in _consecutive(sorted(values), int))
+
+
+def _consecutive(items: list[Any], number: Callable[[Any], int]) -> Iterator[list[Any]]:
+    for _, run in groupby(enumerate(items), lambda item: number(item[1]) - item[0]):
+        yield [item for _, item in run]
+
+
+def _span(first: int, last: int) -> str:
+    dash = " to " if first < 0 else "\N{EN DASH}"
+    return f"{first}{dash}{last}" if last > first else str(first)
 
 
 def _runs(

@@ -145,6 +145,7 @@ class Presentation(Shown):
             numbers = np.append(solution.mdp.pair_action, -1)[choices]
             name = "action" if words.action == "value" else words.action
             panels = {name: reading.pick(solution.mdp.action_names, numbers)} | panels
+        held |= {"time": time} if solution.criterion.horizon and "time" not in held else {}
         title = ", ".join(f"{name} = {text(value)}" for name, value in held.items())
         along = {name: [fields[name][n] for n in kept] for name in axes}
         if len(axes) == 2:
@@ -188,7 +189,7 @@ class Presentation(Shown):
         parts = [
             Document(shown.title, shown.facts, notes=shown.notes),
             *[Document("Parameters", parameters)] * bool(parameters),
-            Document("Policy and values"),
+            Document("Policy and values" if has_choices(mdp) else "Values"),
             *pictures,
             Document(tables=shown.tables),
         ]

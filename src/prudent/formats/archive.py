@@ -12,6 +12,9 @@ from prudent.formats.atomic import FilePath, replacing
 
 MAX_BYTES = 4 << 30  # of any data file, once unpacked
 MAX_MEMBERS = 100_000
+MAX_HEADER_BYTES = 1 << 16
+_DAMAGE = (tarfile.TarError, EOFError, OSError, zlib.error, lzma.LZMAError)
+_BAD_HEADER = (ValueError, IndexError, OverflowError, RecursionError)  # tarfile lets these through
 
 
 def check_size(size: int) -> None:
@@ -21,14 +24,25 @@ def check_size(size: int) -> None:
         )
 
 
+class _Header(tarfile.TarInfo):
+    """tarfile reads a long name or an extended header whole, before it yields the member."""
+
+    def _proc_member(self, tar: tarfile.TarFile) -> tarfile.TarInfo:
+        if self.size < 0 or (self.size > MAX_HEADER_BYTES and not self.isfile()):
+            raise tarfile.ReadError(f"a header claims {self.size:,} bytes")
+        return super()._proc_member(tar)  # type: ignore[misc]
+
+
 def read(path: FilePath, wanted: Callable[[str], bool]) -> dict[str, bytes]:
     """The wanted members of a plain or compressed archive, which must be whole."""
     with open(path, "rb") as file:
         try:
-            with tarfile.open(fileobj=file, mode="r:*") as tar:
+            with tarfile.open(fileobj=file, mode="r:*", tarinfo=_Header) as tar:
                 return _members(tar, wanted)
-        except (tarfile.TarError, EOFError, OSError, zlib.error, lzma.LZMAError) as error:
-            reason = str(error).splitlines()[0].rstrip(":.")
+        except ModelError:
+            raise
+        except _DAMAGE + _BAD_HEADER as error:
+            reason = str(error).partition("\n")[0].rstrip(":.")
             raise ModelError(
                 f"It is cut short, damaged or not a tar archive ({reason})."
             ) from error
@@ -37,7 +51,7 @@ def read(path: FilePath, wanted: Callable[[str], bool]) -> dict[str, bytes]:
 def _members(tar: tarfile.TarFile, wanted: Callable[[str], bool]) -> dict[str, bytes]:
     members, size = {}, 0
     for number, member in enumerate(tar):
-        size += member.size
+        size += abs(member.size)
         check_size(size)
         if number >= MAX_MEMBERS:
             raise ModelError(f"It has more than {MAX_MEMBERS:,} members.")

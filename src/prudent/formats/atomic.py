@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 FilePath = str | os.PathLike[str]
+_drafts: set[Path] = set()
 
 
 def check_writable(path: FilePath) -> Path:
@@ -29,6 +30,7 @@ def replacing(path: FilePath) -> Iterator[BinaryIO]:
     """Yield a file that takes the place of `path` only if the block ends well."""
     target = check_writable(path)
     draft = target.with_name(f".{os.urandom(8).hex()}.part")
+    _drafts.add(draft)
     try:
         with open(draft, "xb") as file:
             if target.exists():
@@ -36,4 +38,11 @@ def replacing(path: FilePath) -> Iterator[BinaryIO]:
             yield file
         os.replace(draft, target)
     finally:
+        draft.unlink(missing_ok=True)
+        _drafts.discard(draft)
+
+
+def discard_drafts() -> None:
+    """For a process that must end without unwinding."""
+    for draft in list(_drafts):
         draft.unlink(missing_ok=True)

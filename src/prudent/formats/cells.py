@@ -14,6 +14,7 @@ from prudent.runtime.arrays import Floats, Ints, Mask
 from prudent.runtime.extras import require
 from prudent.runtime.threads import in_parallel
 
+LEFT_OUT = "The column {!r} holds no numbers and was left out."
 _GAP = r"[\s\x{a0}\x{202f}\x{2009}'’]"  # noqa: RUF001  (between groups of digits, too)
 _DECORATED = (
     r"^(?P<open>\(?)(?P<sign>[-+]?)[$€£¥]?(?P<inner>-?)(?P<number>[\d.,]*\d[.,]?(?:[eE][-+]?\d+)?)"
@@ -33,6 +34,8 @@ def numbers(
     cells = [sheet.columns[column] for column in columns]
     for mark in [decimal] if decimal else [".", ","]:
         with suppress(pa.ArrowInvalid):
+            if len(sheet.rows) > 10_000:  # Arrow fails only after it has tried every cell
+                _plain([column[:100] for column in cells], mark)
             plain = _plain(cells, mark)
             if decimal or _settled(sheet, cells, plain, mark):
                 return (
@@ -52,9 +55,12 @@ def numbers(
 def _plain(cells: list[Any], mark: str) -> list[Floats]:
     def convert(number: int) -> Floats:
         column = _as_text(cells[number]) if isinstance(cells[number], np.ndarray) else cells[number]
-        if is_text(column) and mark == ",":  # a point must fail here
-            column = pc.replace_substring(pc.replace_substring(column, ".", "?"), ",", ".")
-        elif not is_text(column) and not _is_number(column):
+        if is_text(column):
+            if pc.any(pc.match_substring(column[:100], " ")).as_py():
+                column = pc.ascii_trim_whitespace(column)
+            if mark == ",":  # a point must fail here
+                column = pc.replace_substring(pc.replace_substring(column, ".", "?"), ",", ".")
+        elif not _is_number(column):
             raise pa.ArrowInvalid
         return np.asarray(column.cast(pa.float64(), safe=False))
 

@@ -44,7 +44,12 @@ class Sheet:
 
     def keep(self, rows: Mask) -> "Sheet":
         columns = [c[rows] if isinstance(c, np.ndarray) else c.filter(rows) for c in self.columns]
-        return replace(self, columns=columns, rows=np.asarray(self.rows)[rows])
+        return replace(self, columns=columns, rows=rows_at(self.rows, np.flatnonzero(rows)))
+
+
+def rows_at(rows: Sequence[int] | Ints, positions: Ints) -> Ints:
+    """Row numbers by position. NumPy would turn a range into an array item by item."""
+    return positions + rows.start if isinstance(rows, range) else np.asarray(rows)[positions]
 
 
 def is_text(column: Any) -> bool:
@@ -80,7 +85,7 @@ def read_sheet(path: Path, known: Known, name: str | None = None) -> Sheet:
         if path.suffix.lower() == ".json":
             return _tidy(_records(content))
         return _tidy(_delimited(content, known))
-    except (pa.ArrowException, OSError, csv.Error) as error:
+    except (pa.ArrowException, OSError, csv.Error, UnicodeError) as error:
         raise ModelError(f"It is damaged, or not a table ({error}).") from error
 
 
@@ -131,7 +136,9 @@ def _simplified(column: Any) -> Any:
 
 def _parquet(content: bytes) -> Sheet:
     file = require("pyarrow.parquet", "tables").ParquetFile(pa.BufferReader(content))
-    check_size(8 * file.metadata.num_rows * file.metadata.num_columns)
+    about = file.metadata
+    check_size(8 * about.num_rows * about.num_columns)
+    check_size(sum(about.row_group(n).total_byte_size for n in range(about.num_row_groups)))
     table = file.read()
     return from_frame(table.select([n for n in table.column_names if "__index_level" not in n]))
 
@@ -140,12 +147,14 @@ def _records(content: bytes) -> Sheet:
     """JSON as we export it: a list of rows, each an object."""
     try:
         records = json.loads(content)
-        records = records["policy"] if isinstance(records, dict) else records
-        header = list(dict.fromkeys(name for record in records for name in record))
-        rows = [[_cell(record.get(name)) for name in header] for record in records]
-    except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
-        raise ModelError(f"It is not a JSON list of rows ({error!r}).") from error
-    return _from_rows(header, rows, 1)
+    except (ValueError, RecursionError) as error:
+        raise ModelError(f"It is not valid JSON: {error}.") from error
+    records = records.get("policy") if isinstance(records, dict) else records
+    if not (isinstance(records, list) and all(isinstance(record, dict) for record in records)):
+        raise ModelError('It must be a list of rows, as in [{"state": 0, "action": "wait"}].')
+    header = list(dict.fromkeys(name for record in records for name in record))
+    check_size(8 * len(records) * len(header))
+    return _from_rows(header, ([_cell(row.get(name)) for name in header] for row in records), 1)
 
 
 def _delimited(content: bytes, known: Known) -> Sheet:
@@ -164,6 +173,7 @@ def _delimited(content: bytes, known: Known) -> Sheet:
     lines = _reader(top, separator)
     next(islice(lines, number, None))
     start = sum(map(len, top[: lines.line_num]))
+    header += [""] * (len(next(lines, [])) - len(header))  # rows may end in a separator
     if not any(separator + ' "' in line for line in top):
         data = decoded.markup if encoding == "utf-8" else whole.encode()
         quoted = whole.find('"', start) >= 0  # else any line break ends a row: quicker
@@ -217,8 +227,12 @@ def _find_header(rows: list[list[str]], known: Known) -> tuple[int, int]:
     filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
     widths = Counter(len(row) for row, cells in zip(rows[::-1], filled[::-1], strict=True) if cells)
     width = max(widths, key=widths.__getitem__, default=0)
-    full = (n for n, row in enumerate(rows) if filled[n] >= 2 and len(row) >= width - 1)
-    return 0, next(full, -1) if width > 1 else -1
+    full = [n for n, row in enumerate(rows) if filled[n] >= 2 and len(row) >= width - 1]
+    for number in full if width > 1 else ():
+        words = all(any(map(str.isalpha, cell)) for cell in rows[number] if cell.strip())
+        if not (words and filled[number] < max(filled) - 1):  # else a banner over the header
+            return 0, number
+    return 0, -1
 
 
 def _workbook(content: bytes, known: Known, name: str | None) -> Sheet:
@@ -260,10 +274,17 @@ def _cell(value: Any) -> str:
 
 
 def _from_rows(header: list[str], rows: Iterable[list[str]], first: int) -> Sheet:
-    columns = list(zip_longest(header, *rows, fillvalue=""))
+    """Rows of any length, padded to the longest. That counts towards the limit on size."""
+    kept, numbers, width = [], [], len(header)
+    for number, row in enumerate(rows, first):
+        if any(row):
+            width = max(width, len(row))
+            kept.append(row)
+            numbers.append(number)
+            check_size(8 * width * len(kept))
+    columns = list(zip_longest(header, *kept, fillvalue=""))
     arrays = [pa.array(column[1:], pa.string()) for column in columns]
-    count = len(arrays[0]) if arrays else 0
-    return Sheet([column[0] for column in columns], arrays, range(first, first + count))
+    return Sheet([column[0] for column in columns], arrays, numbers)
 
 
 def _tidy(sheet: Sheet) -> Sheet:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -25,11 +26,13 @@ def load(path: FilePath, *, sheet: str | None = None, **options: Any) -> MDP:
     """
     path = Path(path).expanduser()
     with naming(path):
-        if ".umb" not in path.name.lower():
+        if not path.name.lower().endswith((".umb", ".umb.gz", ".umb.xz")):
             from prudent.formats.sheets import read_sheet
-            from prudent.table.frames import from_sheet, is_known
+            from prudent.table.frames import from_sheet
+            from prudent.table.long_form import is_known
 
-            return from_sheet(read_sheet(path, is_known, sheet), **options)
+            known = partial(is_known, columns=options.get("columns"))
+            return from_sheet(read_sheet(path, known, sheet), **options)
         if extra := [name for name in options if name not in CRITERION] + ["sheet"] * bool(sheet):
             raise ValueError(f"The option {extra[0]!r} is for tables, not for UMB files.")
         mdp = from_umb(umb.read(path))

@@ -114,6 +114,11 @@ class _Listed:
         if found["action"] is None:
             wanted = roles["action"][0]
             raise ModelError(f"It needs a column {wanted!r}, and has {listing(sheet.header)}.")
+        if found["state"] is None:  # a field of the state may be called time, or probability
+            fields = set(map(fold, fields_of(first_state(model))))
+            for role in ("time", "probability"):
+                if found[role] is not None and self.headers[found[role]] in fields:
+                    found[role] = None
         self.state_column, self.timed = found["state"], found["time"] is not None
         self.actions = self.texts(found["action"])
         self.times, self.chances = (
