@@ -6,6 +6,7 @@ Readers are set beside the table library's own read of the same file, in the sam
 """
 
 import argparse
+import math
 import os
 import subprocess
 import sys
@@ -34,7 +35,8 @@ def best_of(repeats, call):
 
 def python(*arguments, **environment):
     command = [sys.executable, *map(str, arguments)]
-    subprocess.run(command, check=True, stdout=subprocess.DEVNULL, env=os.environ | environment)
+    quiet = dict.fromkeys(("stdin", "stdout"), subprocess.DEVNULL)
+    subprocess.run(command, check=True, env=os.environ | environment, **quiet)
 
 
 def startup(folder, quick):
@@ -53,38 +55,43 @@ def startup(folder, quick):
 
 
 def commands(folder, quick):
-    """On lost sales with 190 states, and with 58,905."""
-    sizes = {"small": ["lead_time=2", "limit=18"], "large": ["lead_time=4", "limit=32"]}
+    """On lost sales with 190 states, and with 58,905. "Cold" is the small one with no cache."""
+    sizes = {"small": (2, 18), "large": (4, 32)}
     rule = ["--policy", "max(0, 16 - sum(pipeline))"]
     discount = ["--discount", 0.99]
     runs = {
         "solve": ["solve", *discount],
         "solve --json": ["solve", *discount, "--json"],
         **{
-            f"solve --out {kind}": ["solve", *discount, "--out", folder / f"policy.{kind}"]
+            f"solve --out {kind}": ["solve", *discount, "--out", folder / f"{{size}}.{kind}"]
             for kind in ("csv", "xlsx", "parquet")
         },
         "solve --report": ["solve", *discount, "--report", folder / "report.html"],
         "evaluate a rule": ["evaluate", *discount, *rule],
-        "evaluate a file": ["evaluate", *discount, "--policy", folder / "policy.csv"],
+        "evaluate a file": ["evaluate", *discount, "--policy", folder / "{size}.csv"],
         "compare": ["compare", *discount, *rule],
         "simulate": ["simulate", "--horizon", 100, *rule],
         "sweep, 4 points": ["sweep", *discount, "--over", "penalty=3:6"],
+        "threshold": ["threshold", *discount, "--over", "penalty=4:4.2", "--state", "{start}"],
         "check": ["check"],
         "export": ["export", "--out", folder / "model.umb"],
         "search": ["search", *discount, "--simulations", 10_000],
+        "play, to the prompt": ["play", *discount],
     }
-    if quick:
-        del sizes["large"]
-    seconds = {name: [] for name in runs}
-    for settings in sizes.values():
-        source = ["example:lost-sales", *(part for s in settings for part in ("--set", s))]
-        for name, (command, *options) in runs.items():
-            call = partial(python, "-m", "prudent", command, *source, *options)
-            seconds[name].append(best_of(1 if quick else 2, call))
-    print(f"\n{'command, seconds':36}" + "".join(f"{size:>9}" for size in sizes))
-    for name, figures in seconds.items():
-        print(f"{name:36}" + "".join(f"{figure:9.2f}" for figure in figures))
+    print(f"\n{'command, seconds':36}{'cold':>9}{'small':>9}{'large':>9}")
+    for number, (name, (command, *options)) in enumerate(runs.items()):
+        calls = {}
+        for size, (lead_time, limit) in sizes.items():
+            source = ["example:lost-sales", f"--set=lead_time={lead_time}", f"--set=limit={limit}"]
+            start = ",".join("0" * lead_time)
+            given = [str(option).format(size=size, start=start) for option in options]
+            calls[size] = partial(python, "-m", "prudent", command, *source, *given)
+        if quick:
+            print(f"{name:36}{'':9}{best_of(1, calls['small']):9.2f}", flush=True)
+            continue
+        cold = best_of(1, partial(calls["small"], NUMBA_CACHE_DIR=str(folder / f"cache{number}")))
+        seconds = [cold, *(best_of(2, call) for call in calls.values())]
+        print(f"{name:36}" + "".join(f"{figure:9.2f}" for figure in seconds), flush=True)
 
 
 def transitions(rows):
@@ -109,6 +116,11 @@ def readers(folder, quick):
             seconds = best_of(3, ours)
             ratios = [f"{seconds / best_of(2, peer):.2f}" if peer else "" for peer in theirs]
             print(f"{name:24}{count:11,}{seconds:9.3f}{ratios[0]:>10}{ratios[1]:>9}", flush=True)
+
+
+def read_policy(path, mdp):
+    """A policy's rows are matched with the model's states only when they are asked for."""
+    return list(map(prudent.load_policy(path, mdp), mdp.states))
 
 
 def cases(folder, rows):
@@ -136,6 +148,18 @@ def cases(folder, rows):
     )
     yield "CSV, decimal commas", rows, load, *peers
 
+    side = math.isqrt(rows)
+    weights = np.random.default_rng(0).random((side, side))
+    names = [f"n{number}" for number in range(side)]
+    pd.DataFrame(weights / weights.sum(axis=1, keepdims=True), names, names).to_csv(path)
+    yield (
+        "CSV, matrix (cells)",
+        side**2,
+        load,
+        partial(pd.read_csv, path),
+        partial(pa.csv.read_csv, path),
+    )
+
     frame.to_parquet(path := folder / "table.parquet")
     peers = partial(pd.read_parquet, path), partial(pa.parquet.read_table, path)
     yield "Parquet", rows, partial(prudent.load, path), *peers
@@ -143,6 +167,11 @@ def cases(folder, rows):
 
     prudent.MDP.from_frame(frame).save(path := folder / "table.umb")
     yield "UMB", rows, partial(prudent.load, path), None, None
+
+    mdp = prudent.load(path)
+    pd.DataFrame({"state": list(mdp.states), "action": 0}).to_csv(path := folder / "policy.csv")
+    peers = partial(pd.read_csv, path), partial(pa.csv.read_csv, path)
+    yield "policy, every state", len(mdp.states), partial(read_policy, path, mdp), *peers
 
     rows = min(rows, 50_000)
     transitions(rows).to_excel(path := folder / "table.xlsx", index=False)

@@ -206,6 +206,14 @@ def test_the_decimal_mark_can_be_named(load):
     assert [load(table, decimal=mark).rewards.item() for mark in ",."] == [1.25, 1250]
 
 
+@pytest.mark.parametrize("decimal", [None, ","])
+def test_a_stored_number_keeps_its_value_beside_typed_decimal_commas(decimal, tmp_path):
+    frame = pd.DataFrame({"state": "a", "to": "a", "prob": ["12,5 %", "0,875"], "reward": 1.234})
+    frame.to_excel(path := tmp_path / "t.xlsx", index=False)
+    for mdp in (MDP.from_frame(frame, decimal=decimal), prudent.load(path, decimal=decimal)):
+        assert mdp.rewards.item() == 1.234
+
+
 def test_alternative_models_are_picked_from(load):
     table = "idstatefrom,idaction,idoutcome,idstateto,probability,reward\n1,1,1,1,1,5\n1,1,2,1,1,7"
     with pytest.raises(ModelError, match=r"alternative models.*variant="):
@@ -259,7 +267,9 @@ def test_a_table_of_many_blocks_matches_a_plain_reading(load):
     for state, action, target, share, reward in rows:
         row, paid = meant.setdefault((state, action), ({}, [0]))
         row[target], paid[0] = row.get(target, 0) + share, paid[0] + share * reward
-    assert pairs(load(HEAD + "\n".join(",".join(map(str, row)) for row in rows))) == meant
+    table = HEAD + "\n".join(",".join(map(str, row)) for row in rows)
+    assert pairs(load(table)) == meant
+    assert pairs(load(table.replace(",", " ; ").replace(".", ","))) == meant
 
 
 def test_headers_of_ones_own_are_found_under_a_title(load):

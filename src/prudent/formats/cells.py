@@ -43,7 +43,10 @@ def numbers(
                     if empty is None
                     else [_fill(*p, empty) for p in zip(plain, cells, strict=True)]
                 )
-    parts = [_Parts(_as_text(column)) for column in cells]
+    parts = [
+        _Parts(_as_text(column), stored=not (sheet.separator or (sheet.typed and is_text(column))))
+        for column in cells
+    ]
     shown = {mark for mark in ".," if any(part.shows(mark) for part in parts)}
     if decimal is None and shown != {".", ","}:
         decimal = shown.pop() if shown else None
@@ -122,7 +125,8 @@ def _encoded(column: Any) -> tuple[Any, Ints]:
 class _Parts:
     """A column's distinct cells, taken apart: `(1,200.50)`, `$3`, `25 %`, `1/3`."""
 
-    def __init__(self, column: Any) -> None:
+    def __init__(self, column: Any, stored: bool = False) -> None:
+        """`stored` says that cells may have been numbers, which we wrote out with a point."""
         self.cells, self.codes = _encoded(column)
         bare = pc.replace_substring(pc.utf8_trim_whitespace(self.cells), "\u2212", "-")
         # A gap inside a number is dropped only between thousands, so "1 1/2" is not 11/2.
@@ -130,10 +134,11 @@ class _Parts:
         self.bare = pc.replace_substring_regex(bare, _GAP, "")
         self.match = pc.extract_regex(self.bare, _DECORATED)
         self.number = self.part("number")
-        self.either = self._matches(self.number, _EITHER)
+        typed = ~(stored & self._matches(self.cells, r"^-?\d+\.\d\d[1-9]$"))
+        self.either = self._matches(self.number, _EITHER) & typed
         self.fits = {
             ".": self._matches(self.number, _POINT),
-            ",": self._matches(self.number, _COMMA),
+            ",": self._matches(self.number, _COMMA) & typed,
         }
 
     @staticmethod

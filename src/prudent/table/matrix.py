@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 
@@ -51,7 +52,7 @@ def read_matrix(sheet: Sheet, decimal: str | None, notes: list[str]) -> Transiti
 
 
 def _key(name: Any) -> str:
-    return str(name).strip().casefold()
+    return normalize("NFC", str(name)).strip().casefold()
 
 
 def _column_of_names(sheet: Sheet) -> int | None:
