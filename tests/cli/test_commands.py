@@ -10,7 +10,7 @@ import pytest
 from pytest import approx
 
 import prudent
-from prudent.cli import COMMANDS
+from prudent.cli import COMMANDS, as_flags
 from prudent.formats import exports
 
 TEXTBOOK = Path(__file__).with_name("textbook.py")
@@ -173,6 +173,7 @@ def test_a_sweep_keeps_the_points_that_did_not_fail(cli, where):
         (["solve", INVENTORY[0], "--discount", "x"], "--discount"),
         (["evaluate", *INVENTORY], "--policy"),
         (["simulate", *INVENTORY], "--policy"),
+        (["simulate", "t.csv", "--policy", "run"], "--start"),
         (["simulate", *INVENTORY, "--policy", 0, "--trajectories", 1], "--out FILE"),
         (["evaluate", *INVENTORY, "9"], "action 9 in state 0"),
         (["evaluate", *INVENTORY, "3 - stok"], "'stok' is unknown"),
@@ -187,6 +188,13 @@ def test_an_error_is_one_message(cli, arguments, message):
     )
     assert message in cli.error(*arguments)
     assert Path("t.csv").read_text() == TABLE
+
+
+def test_advice_names_options_but_states_keep_their_fields():
+    said = "In Plan(age=3, horizon=4), pass horizon=10, max_steps= or average=True."
+    assert (
+        as_flags(said) == "In Plan(age=3, horizon=4), pass --horizon 10, --max-steps or --average."
+    )
 
 
 def test_an_interrupted_write_leaves_the_old_file_and_no_other(cli, monkeypatch):

@@ -240,6 +240,7 @@ def test_costs_streams_durations_and_named_columns(load):
         ("bad,good,from\n0.1,0.9,good\n1,0,bad", "good", "bad"),
         (",good,bad,Remarks\ngood,0.9,0.1,checked\nbad,0,1,", "good", "bad"),
         ("Source,Target,,\nnow,good,bad,Remarks\ngood,0.9,0.1,ok\nbad,0,1,ok", "good", "bad"),
+        (",Bâle,bad\nBa\u0302le,0.9,0.1\nbad,0,1", "Bâle", "bad"),
         ("0,1\n0.9,0.1\n0,1", 0, 1),
         ("0.9,0.1\n0,1", 0, 1),
         ("0,9;0,1\n0;1", 0, 1),

@@ -76,12 +76,10 @@ def _version() -> str:
 def as_flags(message: str) -> str:
     """The library's advice, with its keywords as the options that stand for them."""
     message = re.sub(r"\b(average|minimize)=True(?! \(--)", r"--\1", message)
-    keyword = (
-        r"(?<![(-])\b(discount|horizon|objective|tolerance|reach|avoid|until|theta|max_steps)="
-    )
-    return re.sub(
-        keyword + r"(?=(\d)?)", lambda m: f"--{m[1].replace('_', '-')}" + " " * bool(m[2]), message
-    )
+    names = "discount|horizon|objective|tolerance|reach|avoid|until|theta|max_steps|max_states"
+    # In brackets, it is a field of a state.
+    keyword = rf"(?<!-)\b({names}|start(?== ))=(?![^()]*\))(?=(\d)?)"
+    return re.sub(keyword, lambda m: f"--{m[1].replace('_', '-')}" + " " * bool(m[2]), message)
 
 
 def _explain(error: Exception) -> str:

@@ -23,7 +23,7 @@ pa = require("pyarrow", "tables")
 pc = require("pyarrow.compute", "tables")
 
 Known = Callable[[str], bool]  # whether a cell is a header that the caller expects
-_TOP_ROWS = 50  # searched for the header
+_TOP_ROWS, _LEFT_CELLS = 50, 200  # searched for the header
 
 
 @dataclass(frozen=True)
@@ -221,7 +221,7 @@ def _layout(top: list[str], known: Known) -> tuple[str, int, list[str]]:
 
 def _find_header(rows: list[list[str]], known: Known) -> tuple[int, int]:
     """How many known cells the header has (0 if under two), and its position, or -1."""
-    scores = [sum(map(known, row)) for row in rows]
+    scores = [sum(map(known, row[:_LEFT_CELLS])) for row in rows]
     if max(scores, default=0) >= 2:
         return max(scores), scores.index(max(scores))
     filled = [sum(bool(cell.strip()) for cell in row) for row in rows]

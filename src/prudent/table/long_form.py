@@ -23,15 +23,14 @@ HEADERS = {
     "duration": ("duration",),
     "variant": ("idoutcome",),
 }
+_KNOWN = {name for names in HEADERS.values() for name in names}
 _NOT_REWARDS = ("done", "terminal", "terminated", "truncated", "player", "discount", "time")
 
 
 def is_known(header: str, columns: Mapping[str, Any] | None = None) -> bool:
     """Whether a cell is one of our headers, or one that the user has named."""
     given = (name for named in (columns or {}).values() for name in _listed(named))
-    return fold(header) in map(fold, given) or any(
-        bare(header) in names for names in HEADERS.values()
-    )
+    return fold(header) in map(fold, given) or bare(header) in _KNOWN
 
 
 def _listed(named: Any) -> Sequence[Any]:
