@@ -3,7 +3,8 @@
 import itertools
 import math
 import random
-from dataclasses import dataclass
+import sys
+from dataclasses import dataclass, replace
 from enum import Enum, IntEnum
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -134,6 +135,16 @@ class Rules:
         return number + cls.bonus
 
 
+@dataclass(frozen=True)
+class Box:
+    x: int
+    y: float = 2
+
+    def area(self):
+        return self.x * self.y
+
+
+BOX, TENTH, TENTHS = Box(1), np.float64(0.1), np.arange(10) / 10
 RULES, BOARD, JUMPS = Rules(), tuple(range(10, 22)), {1: 38, 4: 14, -2: 0}
 PAIRS = [(1, 0.25), (3, 0.75)]
 
@@ -262,6 +273,21 @@ IDIOMS = [
     lambda a, b: [BOARD[size] * share for size, share in PAIRS],
     lambda a, b: (RULES.table[a, b], RULES.doubled[b][a], RULES.table.shape[0], len(RULES.table)),
     lambda a, b: (RULES.half(a), RULES.more(b), RULES.limit is None, Rules.bonus),
+    lambda a, b: [*RULES.table[a:b, 1], *RULES.table[::-1][a], RULES.table[1:, b].sum()],
+    lambda a, b: (RULES.table[a].max(), RULES.table[:, b].min(), RULES.table[:a].size),
+    lambda a, b: (np.clip(a, -1, b), np.minimum(a, 0.5), np.maximum(a, b) // 2),
+    lambda a, b: (RULES.table[0, 1] > a) + (RULES.table[0, 1] > b),
+    lambda a, b: (TENTHS[1] > a) * (TENTHS[2] > b) + (a > TENTH) * (b > TENTH) - (a > b) * 2,
+    lambda a, b: (round(TENTHS[a] * 0.35 * b, 2), round(TENTH * a / 4, 2), round(a * 0.335, 2)),
+    lambda a, b: (sum(TENTHS[:a]), sum([TENTH] * b), sum([float(it) for it in TENTHS[a:]])),
+    lambda a, b: RULES.table[1, 1] ** a,
+    lambda a, b: [*map(abs, range(a, b)), *filter(None, (a, b)), *filter(lambda x: x > a, BOARD)],
+    lambda a, b: [x * 10 + y for x, y in itertools.product(range(a), [b, 1])],
+    lambda a, b: list(itertools.combinations(BOARD[:a], 3)),
+    lambda a, b: list(itertools.permutations([a, b, 0], 2)),
+    lambda a, b: list(itertools.combinations_with_replacement(range(a), 2)),
+    lambda a, b: (Box(a) == Box(1, b), replace(BOX, y=a) != Box(1, b), Box(a, b) == (a, b)),
+    lambda a, b: (Box(a, y=b) if a else BOX).area(),
     edits_a_list,
     widens_a_list,
     nested_lists,
@@ -281,8 +307,31 @@ def test_an_idiom_runs_compiled_and_agrees_with_python(function):
     assert compare(function, SMALL) == 0
 
 
-def test_numpy_bools_add_as_numpy_has_it():
-    assert compare(lambda a, b: (RULES.table[0, 1] > a) + (RULES.table[0, 1] > b), SMALL) > 0
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda a, b: (a < TENTH if b else a > 0) + (b < TENTH),
+        lambda a, b: round((TENTH if a > b else 0.1) * 3.35 * a, 2),
+        lambda a, b: sum([1, 0.1 * a, 0.2, b, 0.7]),
+        lambda a, b: sum([0.1] * b + [TENTH] * a + [0.3] * 3),
+        lambda a, b: sum([a / 7, b / 10, 0.3, 1e16, -1e16], 1),
+        lambda a, b: (math.copysign(1, a * 1.0 % -2), math.atan2(-(a if b else 0.5), -1)),
+    ],
+)
+def test_where_a_numbers_class_matters_the_answer_is_pythons(function):
+    assert compare(function, SMALL) < len(SMALL)
+
+
+def test_an_unknown_python_or_a_failing_compiler_means_the_interpreter(monkeypatch):
+    def reason():
+        port = Engine(Calculator(max)).port(0)
+        assert not port.prepare(slots.ADVANCE, steps=math.inf)
+        return port.excuses[slots.ADVANCE]
+
+    monkeypatch.setitem(sys.modules, "prudent.model.compiler", None)
+    assert "compiler failed" in reason()
+    monkeypatch.setattr("prudent.model.backend.NEWEST_PYTHON", (3, 0))
+    assert "only up to 3.0" in reason()
 
 
 def test_running_out_of_scratch_memory_is_left_to_python():
@@ -326,6 +375,12 @@ def changes_a_global(a, b):
     PAIRS.append(a)
 
 
+def extends_from_itself(a, b):
+    items = [a]
+    items.extend(items[-1] + b for _ in range(3))
+    return items
+
+
 def recursive(a, b):
     return recursive(a - 1, b) if a > 0 else b
 
@@ -336,6 +391,7 @@ def recursive(a, b):
         late_binding,
         used_twice,
         changes_a_global,
+        extends_from_itself,
         recursive,
         lambda a, b: len(str(a)),
         lambda a, b: f"{a!r}" == "1",

@@ -15,6 +15,7 @@ from prudent.errors import ModelError
 from prudent.formats.exports import to_frame
 from prudent.formats.text import listing
 from prudent.model import slots
+from prudent.model.backend import install
 from prudent.model.criterion import Criterion
 from prudent.model.engine import Engine, simulator_of
 from prudent.model.model import defines
@@ -101,15 +102,17 @@ def _reporting(report: Check) -> Iterator[None]:
         report.problems.append(str(error))
     except Exception as error:
         frames = traceback.extract_tb(error.__traceback__)
-        theirs = [it for it in frames if not it.filename.startswith(_PACKAGE) and "contextlib" not in it.filename]
+        theirs = [
+            it
+            for it in frames
+            if not it.filename.startswith(_PACKAGE) and "contextlib" not in it.filename
+        ]
         place = f" at {line_of(theirs[-1].filename, theirs[-1].lineno)}" if theirs else ""
         notes = getattr(error, "__notes__", ())
         report.problems.append(" ".join([f"{type(error).__name__}{place}: {error}.", *notes]))
 
 
 def _compiles(engine: Engine) -> str:
-    from prudent.model.compiler.program import install
-
     reason = install(engine.port(0), [slots.ADVANCE], may_compile=True)[slots.ADVANCE]
     return f"no: {reason}" if reason else "yes"
 
@@ -135,7 +138,10 @@ def _survey(report: Check, mdp: MDP, criterion: Criterion) -> None:
         warn(~_reached(mdp, mdp.start > 0, backwards=False), "States that the start never leads to")
         warn(ended & (mdp.start > 0), "First states that have no actions")
     if ended.any():
-        warn(~_reached(mdp, stopped, backwards=True), "Dead ends, from which the process can never end")
+        warn(
+            ~_reached(mdp, stopped, backwards=True),
+            "Dead ends, from which the process can never end",
+        )
     elif criterion.discount == 1 and criterion.horizon is None:
         report.warnings.append(
             "The process never ends and has no discount or horizon, so its total reward may be "

@@ -1,6 +1,8 @@
 """The ports that play whole episodes, with the policy and the model compiled as one loop."""
 
+import time as clock
 from collections.abc import Callable
+from itertools import pairwise
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -15,6 +17,7 @@ from prudent.runtime.arrays import Floats, Ints, offsets
 FADED = 1e-9  # an endless episode stops once the discount has shrunk a reward by this much
 ENDED, LIMIT, FADE = range(3)  # why an episode stopped
 PRIME = 2_147_483_629
+LEAST_BUDGET, CALL_SECONDS = 64, 0.002  # of one call: its steps grow until it takes this long
 
 # PLAY goes on with EPISODE from its STEPS-th step (-1: from the start), until it comes to episode
 # LAST or has made BUDGET steps. An unfinished episode waits in STATE, TIME, WEIGHT and RETURN.
@@ -45,7 +48,11 @@ def play(port: Any) -> None:
             seek(counter, seed, episode, -1)
             state, steps, time, weight = port.first(), 0, 0.0, 1.0
         else:
-            state, time, weight = port.get_state(ints, slots.STATE), reals[slots.TIME], reals[WEIGHT]
+            state, time, weight = (
+                port.get_state(ints, slots.STATE),
+                reals[slots.TIME],
+                reals[WEIGHT],
+            )
         before, pause = steps, min(limit, steps + budget)
         while True:
             actions = port.actions(state)
@@ -121,14 +128,26 @@ class Episodes(Port):
         *("model", "policy", "chance", "dice", "ints", "reals", "log", "streams", "origin"),
     )
 
-    def __init__(self, engine: Any, policy: Policy, plan: Plan, episodes: int | Log, lookup: Lookup | None = None) -> None:
+    def __init__(
+        self,
+        engine: Any,
+        policy: Policy,
+        plan: Plan,
+        episodes: int | Log,
+        lookup: Lookup | None = None,
+    ) -> None:
         super().__init__(engine, 0, policy)
         self.plan, self.lookup, self.width = plan, lookup, engine.width
         self.dice = Sampler(self.counter(slots.POLICY_RNG), self.chance.counts)
         if not isinstance(episodes, Log):
-            sizes = (episodes * self.streams, float), (episodes, int), (episodes, float), (episodes, int)
+            sizes = (
+                (episodes * self.streams, float),
+                (episodes, int),
+                (episodes, float),
+                (episodes, int),
+            )
             episodes = Log(*(view(np.zeros(*size)) for size in sizes))
-        self.log, self.budget = episodes, 256
+        self.log, self.budget = episodes, LEAST_BUDGET
         self.origin = None if plan.start is None else FIRST
         self.words[FIRST : FIRST + self.width] = 0 if plan.start is None else plan.start
         self.ints[SEED], self.ints[slots.STEP_LIMIT] = plan.seed, plan.max_steps
@@ -143,16 +162,30 @@ class Episodes(Port):
     def left(self) -> int:
         return int(self.ints[LAST] - self.ints[EPISODE])
 
-    def proceed(self) -> None:
-        """Play on for a moment. Where compiled code gives up, it closes in on the step at fault,
-        so that the interpreter takes over only there."""
-        self.ints[BUDGET] = self.budget
-        if self.run_compiled(slots.PLAY):
-            self.budget = min(8 * self.budget, 1 << 21)
-        elif self.budget > 256:
-            self.budget = max(self.budget // 64, 256)
-        else:
-            self.interpret(slots.PLAY)
+    def proceed(self, seconds: float) -> None:
+        """Play on for about that long. Where compiled code gives up, it closes in on the step at
+        fault, so that the interpreter takes over only there."""
+        deadline = clock.perf_counter() + seconds
+        while self.left() and (began := clock.perf_counter()) < deadline:
+            self.ints[BUDGET] = self.budget
+            if self.run_compiled(slots.PLAY):
+                factor = min(CALL_SECONDS / (clock.perf_counter() - began + 1e-9), 8)
+                self.budget = max(int(self.budget * factor), LEAST_BUDGET)
+            elif self.budget > LEAST_BUDGET:
+                self.budget = max(self.budget // 64, LEAST_BUDGET)
+            else:
+                self.interpret(slots.PLAY)
+
+    def share(self, parts: int) -> "list[Episodes]":
+        """This port and more like it, which split its remaining episodes and fill one log."""
+        first, left = self.ints[EPISODE], self.left()
+        bounds = [first + left * part // parts for part in range(parts + 1)]
+        self.ints[LAST], ports = bounds[1], [self]
+        for span in pairwise(bounds[1:]):
+            ports.append(self.another(self.log))
+            ports[-1].assign(*span)
+            ports[-1].prepare(slots.PLAY, steps=np.inf)
+        return ports
 
     def twin(self) -> Port:
         return self.another(1)

@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Mapping
+from functools import partial
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
-from prudent.analysis.episodes import EPISODE, FADED, LAST, Episodes, ListedEpisodes, Lookup, Plan
+from prudent.analysis.episodes import FADED, Episodes, ListedEpisodes, Lookup, Plan
 from prudent.analysis.simulation_results import Simulation, Simulations
 from prudent.display.progress import progress
 from prudent.model import slots
@@ -49,14 +50,23 @@ def simulate(
     """
     if policies is None and _names_policies(policy):
         policy, policies = None, policy
-    if policies is not None and (policy is not None or not isinstance(policies, Mapping) or not policies):
+    if policies is not None and (
+        policy is not None or not isinstance(policies, Mapping) or not policies
+    ):
         raise ValueError("Pass either one policy, or policies={name: policy, ...}.")
-    for name, count, most in (("episodes", episodes, MOST_EPISODES), ("max_steps", max_steps, 1 << 60)):
-        if (count is not None or name == "episodes") and not (isinstance(count, Integral) and 1 <= count <= most):
+    for name, count, most in (
+        ("episodes", episodes, MOST_EPISODES),
+        ("max_steps", max_steps, 1 << 60),
+    ):
+        if (count is not None or name == "episodes") and not (
+            isinstance(count, Integral) and 1 <= count <= most
+        ):
             raise ValueError(f"{name} must be a whole number from 1 to {most:,}, not {count!r}.")
     if average and discount not in (None, 1):
         raise ValueError("average=True counts every period alike, so it takes no discount.")
-    criterion = Criterion.of(model, discount=1 if average else discount, horizon=horizon, objective=objective)
+    criterion = Criterion.of(
+        model, discount=1 if average else discount, horizon=horizon, objective=objective
+    )
     if average and criterion.horizon is None and max_steps is None:
         raise ValueError("average=True needs horizon=, the number of periods in each episode.")
     starts = () if start is _MODELS_OWN else (start,)
@@ -79,6 +89,11 @@ def simulate(
         lookup = _lookup(engine, given, steps)
         rule = engine.policy(given, criterion.horizon)
         port = (ListedEpisodes if lookup else Episodes)(engine, rule, plan, int(episodes), lookup)
+        if engine.names and not (lookup or rule.uniform):
+            port.settled.add(slots.PLAY)
+            port.excuses[slots.PLAY] = (
+                "on a table, only a solution or a mapping to actions compiles"
+            )
         _play(port, int(episodes), steps, threads)
         results[name] = Simulation(name, port, weights, average)
     return results["policy"] if policies is None else Simulations(results)
@@ -86,22 +101,19 @@ def simulate(
 
 def _play(port: Episodes, episodes: int, steps: float, threads: int) -> None:
     port.assign(0, episodes)
-    ports = [port]
+    ports, seconds = [port], 0.005  # a job that ends within the first turn needs no threads
     with progress("Simulating", episodes) as update:
         while busy := [each for each in ports if each.left()]:
-            compiled = port.prepare(slots.PLAY, steps=steps)
-            if compiled and port.budget > 1 << 14 and len(ports) < min(threads, port.left()):
-                first, parts = port.ints[EPISODE], min(threads, port.left())
-                bounds = [first + port.left() * part // parts for part in range(parts + 1)]
-                port.ints[LAST], threads = bounds[1], 1
-                for part in range(1, parts):
-                    ports.append(port.another(port.log))
-                    ports[-1].assign(bounds[part], bounds[part + 1])
-                    ports[-1].prepare(slots.PLAY, steps=math.inf)
-                    ports[-1].budget = port.budget
-                continue
-            in_parallel(lambda part: busy[part].proceed(), len(busy))
+            port.prepare(slots.PLAY, steps=steps)
+            in_parallel(partial(_proceed, busy, seconds), len(busy))
+            if len(ports) == 1 and port.ints[slots.PLAY] and port.left():
+                ports = port.share(min(threads, port.left()))
+            seconds = 0.05
             update(episodes - sum(each.left() for each in ports))
+
+
+def _proceed(ports: list[Episodes], seconds: float, part: int) -> None:
+    ports[part].proceed(seconds)
 
 
 def _names_policies(policy: Any) -> bool:
@@ -124,7 +136,9 @@ def _listed(model: Any, policy: Any) -> Any:
         pairs = [pair for pair in model.pairs_of(position) if weights[pair]]
         actions = [model.action_names[int(model.pair_action[pair])] for pair in pairs]
         if pairs:
-            listing[state] = Dist(zip(actions, weights[pairs], strict=True)) if pairs[1:] else actions[0]
+            listing[state] = (
+                Dist(zip(actions, weights[pairs], strict=True)) if pairs[1:] else actions[0]
+            )
     return listing
 
 
@@ -135,7 +149,8 @@ def _lookup(engine: Engine, policy: Any, steps: float) -> Lookup | None:
         sure = [
             (state, action)
             for state, action in policy.items()
-            if not isinstance(action, Dist) and (not engine.names or (state in known[0] and action in known[1]))
+            if not isinstance(action, Dist)
+            and (not engine.names or (state in known[0] and action in known[1]))
         ]
         timed = any(type(state) is tuple and len(state) == 2 for state, _ in sure[:1])
         if not sure or (timed and engine.states.find(sure[0][0]) is None):
@@ -143,7 +158,11 @@ def _lookup(engine: Engine, policy: Any, steps: float) -> Lookup | None:
         actions = np.array([[engine.pack_action(action) for _, action in sure]])
         return Lookup.of(_words(engine, [state for state, _ in sure]), actions)
     mdp = getattr(policy, "mdp", None)
-    if mdp is None or not hasattr(policy, "choices") or (engine.names and mdp.states is not engine.names.states):
+    if (
+        mdp is None
+        or not hasattr(policy, "choices")
+        or (engine.names and mdp.states is not engine.names.states)
+    ):
         return None
     horizon = policy.criterion.horizon
     if not 0 < len(mdp.states) * (1 if horizon is None else horizon) < min(steps, MOST_LISTED):

@@ -36,7 +36,9 @@ class Estimate:
         """A 95% confidence interval for the mean, from Student's t."""
         from scipy.special import stdtrit
 
-        reach = float(stdtrit(max(len(self.totals) - 1, 1), (1 + CONFIDENCE) / 2)) * self.standard_error
+        reach = (
+            float(stdtrit(max(len(self.totals) - 1, 1), (1 + CONFIDENCE) / 2)) * self.standard_error
+        )
         return self.mean - reach, self.mean + reach
 
     def quantile(self, share: Any) -> Any:
@@ -62,11 +64,17 @@ class _Summary(Shown):
                 row: dict[str, Any] = {"policy": run.name} if len(runs) > 1 else {}
                 row |= {"measure": measure, "mean": estimate.mean}
                 row |= zip(("low", "high"), estimate.interval, strict=True)
-                row |= zip(("5%", "median", "95%"), estimate.quantile([0.05, 0.5, 0.95]), strict=True)
+                row |= zip(
+                    ("5%", "median", "95%"), estimate.quantile([0.05, 0.5, 0.95]), strict=True
+                )
                 if len(runs) > 1:
                     gap = Estimate(estimate.totals - runs[0].measures()[measure].totals)
                     names = "difference", "difference_low", "difference_high"
-                    row |= zip(names, [None] * 3 if run is runs[0] else (gap.mean, *gap.interval), strict=True)
+                    row |= zip(
+                        names,
+                        [None] * 3 if run is runs[0] else (gap.mean, *gap.interval),
+                        strict=True,
+                    )
                 rows.append(row)
         return {name: [row[name] for row in rows] for name in rows[0]}
 
@@ -77,7 +85,9 @@ class _Summary(Shown):
     def episodes(self) -> Any:
         """A pandas frame with a row for each episode."""
         runs, count = self._runs(), len(self._runs()[0].steps.totals)
-        columns: dict[str, Any] = {"policy": [run.name for run in runs for _ in range(count)]} if runs[1:] else {}
+        columns: dict[str, Any] = (
+            {"policy": [run.name for run in runs for _ in range(count)]} if runs[1:] else {}
+        )
         columns["episode"] = np.tile(np.arange(count), len(runs))
         for measure in runs[0].measures():
             columns[measure] = np.concatenate([run.measures()[measure].totals for run in runs])
@@ -94,10 +104,16 @@ class _Summary(Shown):
     def document(self) -> Document:
         runs, columns = self._runs(), self.columns()
         rounded = {
-            name: [float(figure(it, 5)) if isinstance(it, float) and it == it else it for it in column]
+            name: [
+                float(figure(it, 5)) if isinstance(it, float) and it == it else it for it in column
+            ]
             for name, column in columns.items()
         }
-        gaps = {name.removeprefix("difference_"): rounded.pop(name) for name in list(rounded) if "difference" in name}
+        gaps = {
+            name.removeprefix("difference_"): rounded.pop(name)
+            for name in list(rounded)
+            if "difference" in name
+        }
         tables = [Table(rounded, footer="low and high bound the mean with 95% confidence.")]
         if gaps:
             skipped = len(runs[0].measures())
@@ -105,7 +121,9 @@ class _Summary(Shown):
             title = f"Paired differences from {runs[0].name}"
             tables.append(Table({name: column[skipped:] for name, column in gaps.items()}, title))
         notes = [
-            f"{run.name}: {note}" if note not in runs[0].notes or any(note not in it.notes for it in runs) else note
+            f"{run.name}: {note}"
+            if note not in runs[0].notes or any(note not in it.notes for it in runs)
+            else note
             for run in runs
             for note in run.notes
         ]
@@ -149,7 +167,9 @@ class Simulation(_Summary):
             )
 
     def measures(self) -> dict[str, Estimate]:
-        combined = {"objective": self._objective} if self._objective and len(self.streams) > 1 else {}
+        combined = (
+            {"objective": self._objective} if self._objective and len(self.streams) > 1 else {}
+        )
         return combined | self.streams | {"steps" + "_" * ("steps" in self.streams): self.steps}
 
     def measure(self, name: str | None = None) -> Estimate:
@@ -189,8 +209,7 @@ class Simulation(_Summary):
         for episode in range(len(lengths)):
             port.rows, time = [], 0.0
             port.assign(episode, episode + 1)
-            while port.left():
-                port.proceed()
+            port.proceed(math.inf)
             for step, (state, action, successor, reward, duration) in enumerate(port.rows):
                 named = engine.outer(0, state), engine.outer(1, action), engine.outer(0, successor)
                 rows.append((episode, step, time, *named, *reward))

@@ -2,7 +2,8 @@
 
 import logging
 import os
-from collections.abc import Iterator
+import sys
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -14,6 +15,7 @@ PATIENCE = 0.3  # seconds of interpreting one class of model: about what compili
 NOTICEABLE = 2.0  # seconds of interpreting in one job
 STEP_SECONDS = 4e-6  # a typical interpreted step
 OUTGROWN = "many steps need integers of over 64 bits, catch errors, or reach states of a new shape"
+NEWEST_PYTHON = (3, 14)  # a later one may have other bytecode, or other arithmetic
 _forced: list[str] = []
 
 
@@ -54,8 +56,6 @@ def prepare(port: Any, calls: list[int], steps: float) -> None:
     large = steps * STEP_SECONDS + known.seconds > PATIENCE
     if backend == "interpreted" or not (large or backend == "compiled" or known.compiled):
         return
-    from prudent.model.compiler.program import install
-
     for call, reason in install(port, calls, large or backend == "compiled").items():
         port.settled.add(call)
         if reason is None:
@@ -64,6 +64,19 @@ def prepare(port: Any, calls: list[int], steps: float) -> None:
         if backend == "compiled":
             raise ModelError(f"{type(port.model).__name__} can't be compiled: {reason}.")
         port.excuses[call] = reason
+
+
+def install(port: Any, calls: list[int], may_compile: bool) -> Mapping[int, str | None]:
+    """The compiler's `install`. Whatever keeps the compiler from working is one more reason."""
+    if sys.version_info[:2] > NEWEST_PYTHON:
+        newest = ".".join(map(str, NEWEST_PYTHON))
+        return dict.fromkeys(calls, f"the compiler knows Python only up to {newest}")
+    try:
+        from prudent.model.compiler import program
+
+        return program.install(port, calls, may_compile)
+    except Exception as error:  # as with a Numba or LLVM that it was not written for
+        return dict.fromkeys(calls, f"the compiler failed with {error!r}")
 
 
 def excuse(port: Any, call: int) -> None:

@@ -7,7 +7,9 @@ import numpy as np
 from prudent.errors import ModelError
 
 POISSON = -1  # in place of a binomial's number of trials
-SLOTS = USED = 64  # the memory starts with a slot for each table, then how much of it is used
+# The memory starts with a hash table, which the tables that fit can't half fill. The next word says
+# how much of the memory is used.
+SLOTS = USED = 1024
 ROOM = 1 << 17
 GUIDE = 256
 # A table is this header, then a guide, then `size` probabilities, then `size` running sums.
@@ -27,15 +29,16 @@ class Counts:
         self.cutoff = cutoff  # counts that are this much rarer than the mode are left out
         self.ints = memory(ROOM)
         self.reals = self.ints.cast("B").cast("d")
-        self.ints[USED] = 0
+        np.asarray(self.ints)[:SLOTS] = 0
+        self.ints[USED] = USED + 1
 
     def find(self, trials: int, parameter: float) -> int:
         """Where the table starts. It lasts until the next call."""
-        slot = (int(parameter * 1021.0) + trials * 7) & (SLOTS - 1)
-        if self.ints[USED]:
-            at = self.ints[slot]
-            if at and self.reals[at + PARAMETER] == parameter and self.ints[at + TRIALS] == trials:
+        slot = home(trials, parameter)
+        while at := self.ints[slot]:
+            if self.reals[at + PARAMETER] == parameter and self.ints[at + TRIALS] == trials:
                 return at
+            slot = (slot + 1) & (SLOTS - 1)
         return self.build(slot, trials, parameter)
 
     def build(self, slot: int, trials: int, parameter: float) -> int:
@@ -54,11 +57,11 @@ class Counts:
             raise ModelError(
                 f"A draw of about {mode:,} has too many results to list. Count in larger units."
             )
-        if ints[USED] == 0 or ints[USED] + BODY + 2 * size > ROOM:
+        if ints[USED] + BODY + 2 * size > ROOM:
             for other in range(SLOTS):
                 ints[other] = 0
-            ints[USED] = USED + 1
-        at = ints[slot] = ints[USED]
+            ints[USED], slot = USED + 1, home(trials, parameter)
+        at = ints[USED]
         ints[USED] += BODY + 2 * size
         ints[at + TRIALS], ints[at + FIRST], ints[at + SIZE] = trials, first, size
         reals[at + PARAMETER] = parameter
@@ -75,6 +78,7 @@ class Counts:
             reals[entry + size] = total
         for entry in range(at + BODY, at + BODY + 2 * size):
             reals[entry] /= total
+        ints[slot] = at  # last, in case compiled code gives up halfway
         return at
 
     def quantile(self, at: int, uniform: float) -> int:
@@ -99,6 +103,10 @@ class Counts:
                 while self.reals[sums + position] <= cell / GUIDE:
                     position += 1
                 self.ints[at + HEADER + cell] = position
+
+
+def home(trials: int, parameter: float) -> int:
+    return (int(parameter * 1021.0) + trials * 7) & (SLOTS - 1)
 
 
 def ratio(trials: int, parameter: float, count: int) -> float:

@@ -1,17 +1,19 @@
 """`Kind`: the shape of a Python value, as far as machine code needs to know it."""
 
+import dataclasses
 import re
 import threading
 from enum import Enum, Flag
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
 
 class Kind(NamedTuple):
-    """`form` is one of int, float, bool, none, text, enum, optional and tuple for the parts of a
-    state; parameters add run (a sequence of any length), array, pointer and record."""
+    """`form` is one of int, float, bool, none, text, enum, optional, tuple and struct (a frozen
+    dataclass) for the parts of a state; parameters add run (a sequence of any length), array,
+    pointer and record."""
 
     form: str
     cls: Any = None  # the Python class that a value comes back as, where the form doesn't say
@@ -44,7 +46,7 @@ def symbol(text: str) -> int:
 
 
 def kind_of(value: Any) -> Kind | None:
-    """The kind of a scalar or of nested tuples; None for anything else."""
+    """The kind of a scalar, or of nested tuples and frozen dataclasses; None for anything else."""
     cls = type(value)
     if cls in _SCALARS:
         return _SCALARS[cls]
@@ -55,7 +57,31 @@ def kind_of(value: Any) -> Kind | None:
     if cls is tuple or (is_named(cls) and is_plain(cls)):
         parts: Any = tuple(map(kind_of, value))
         return None if None in parts else Kind("tuple", None if cls is tuple else cls, parts)
+    if names := struct_fields(cls):
+        parts = tuple(kind_of(getattr(value, name)) for name in names)
+        return None if None in parts else Kind("struct", cls, parts, names)
     return None
+
+
+@lru_cache(256)
+def struct_fields(cls: Any) -> tuple[str, ...]:
+    """The fields of a frozen dataclass that is nothing but their values; otherwise none."""
+    if "__dataclass_fields__" not in vars(cls) or not cls.__dataclass_params__.frozen:
+        return ()
+    codes = (getattr(getattr(cls, name), "__code__", None) for name in ("__init__", "__eq__"))
+    fields = dataclasses.fields(cls)
+    plain = (
+        all(code and code.co_filename == "<string>" for code in codes)  # as generated
+        and all(field.init and field.compare for field in fields)
+        and cls.__init__.__code__.co_argcount + cls.__init__.__code__.co_kwonlyargcount
+        == len(fields) + 1
+        and (cls.__new__, cls.__getattribute__) == (object.__new__, object.__getattribute__)
+        and not hasattr(cls, "__post_init__")
+        and not any(
+            isinstance(it, cached_property) for base in cls.__mro__ for it in vars(base).values()
+        )
+    )
+    return tuple(field.name for field in fields) if plain else ()
 
 
 def is_named(cls: type) -> bool:
@@ -85,8 +111,8 @@ def merge(a: Kind | None, b: Kind | None) -> Kind | None:
         return Kind("int", a.cls or b.cls)
     if forms <= {"int", "bool", "float"}:
         return NUMBER
-    if forms == {"tuple"} and len(a.parts) == len(b.parts):
+    if forms in ({"tuple"}, {"struct"}) and len(a.parts) == len(b.parts):
         parts: Any = tuple(map(merge, a.parts, b.parts))
         if None not in parts and (a.cls is b.cls or None in (a.cls, b.cls)):
-            return Kind("tuple", a.cls or b.cls, parts)
+            return a._replace(cls=a.cls or b.cls, parts=parts)
     return None

@@ -73,7 +73,7 @@ def layout_for(values: Sequence[Any], most_words: int) -> Layout | None:
 def scalars(kind: Kind) -> Iterator[Kind]:
     if kind.form == "optional":
         yield Kind("bool")
-    if kind.form not in ("optional", "tuple", "none"):
+    if kind.form not in ("optional", "tuple", "struct", "none"):
         yield kind
     for part in kind.parts:
         yield from scalars(part)
@@ -86,6 +86,8 @@ class _Misfit(Exception):
 def _numbers(kind: Kind, value: Any) -> list[int]:
     """The number in each field. Any value equal to one of `kind` gives the same."""
     form = kind.form
+    if form == "struct" and type(value) is kind.cls:
+        form, value = "tuple", tuple(getattr(value, name) for name in kind.names)
     if form == "tuple" and isinstance(value, tuple) and len(value) == len(kind.parts):
         numbers = []
         for part, item in zip(kind.parts, value, strict=True):
@@ -144,6 +146,9 @@ def _reader(layout: Layout) -> Callable[[Words], Any]:
         if kind.form == "tuple":
             parts, cls = [reader(part) for part in kind.parts], kind.cls or tuple
             return lambda words: tuple.__new__(cls, [part(words) for part in parts])
+        if kind.form == "struct":
+            named = {name: reader(part) for name, part in zip(kind.names, kind.parts, strict=True)}
+            return lambda words: kind.cls(**{name: part(words) for name, part in named.items()})
         word, shift, bits = next(fields)
         half, mask = 1 << (bits - 1), (1 << bits) - 1
 

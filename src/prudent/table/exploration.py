@@ -1,5 +1,6 @@
 """`explore`: every state that a model can reach, as an `MDP`."""
 
+import time
 from collections.abc import Callable, Iterable
 from itertools import islice
 from numbers import Integral
@@ -20,7 +21,8 @@ from prudent.table.exploration_limits import Limits, rounding_note
 from prudent.table.exploration_store import Store
 from prudent.table.mdp import MDP
 
-PATHS = 1 << 17  # what one thread aims to gather at a time, compiled
+PATHS = 1 << 17  # the most that one thread aims to gather at a time
+SECONDS = 0.05  # slow steps make that fewer, so that Ctrl-C is noticed
 
 
 def explore(
@@ -63,17 +65,20 @@ def explore(
         raise ModelError(f"{type(model).__name__} has no states. Add start(self, chance).")
 
     with progress("Exploring") as update:
-        paths_per_state = float(PATHS)
+        paths_per_state, paths = float(PATHS), PATHS // 256
         while store.waiting() or store.reopen_frontier():
             compiled = port.prepare(
                 slots.EXPAND, steps=store.waiting() * paths_per_state * store.warm
             )
-            count = min(max(int((PATHS if compiled else PATHS / 16) / paths_per_state), 1), BATCH)
+            count = min(max(int(paths / paths_per_state), 1), BATCH)
             parts = min(threads, store.waiting() // max(count // 4, 1)) if compiled else 1
             while len(workers) < parts:
                 workers.append(_Worker(engine, rule, stop))
                 workers[-1].port.prepare(slots.EXPAND, steps=np.inf)
-            paths_per_state = _advance(store, workers[: max(parts, 1)], count, compiled)
+            began = time.perf_counter()
+            paths_per_state = _advance(store, workers[: max(parts, 1)], count, paths)
+            factor = min(SECONDS / (time.perf_counter() - began + 1e-9), 4)
+            paths = min(int(paths * factor) + 16, PATHS)
             limits.watch(store)
             update(note=f"{store.sizes[k.STATES]:,} states, {store.waiting():,} waiting")
 
@@ -101,12 +106,12 @@ class _Worker:
         )
 
 
-def _advance(store: Store, workers: list[_Worker], count: int, compiled: bool) -> float:
+def _advance(store: Store, workers: list[_Worker], count: int, budget: int) -> float:
     """Expand up to `count` states on each worker, and return the paths that a state had."""
     head, skip, parts = int(store.sizes[k.HEAD]), int(store.sizes[k.HEAD_PAIRS]), len(workers)
     if parts > 1:
         count = min(count, store.waiting() // parts)
-    table, rounds = store.table, 0 if parts > 1 else PATHS if compiled else PATHS // 16
+    table, rounds = store.table, 0 if parts > 1 else budget
 
     def gather(part: int) -> None:
         k.walk(table, workers[part].work, head + part * count, count, 0 if part else skip, rounds)

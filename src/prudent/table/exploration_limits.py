@@ -137,10 +137,15 @@ class Limits:
 def free_memory() -> int:
     import psutil
 
-    free = psutil.virtual_memory().available
-    with suppress(OSError, ValueError):  # a container's limit, which psutil does not see
-        limit = int(Path("/sys/fs/cgroup/memory.max").read_text())
-        free = min(free, limit - psutil.Process().memory_info().rss)
+    free, used = psutil.virtual_memory().available, psutil.Process().memory_info()
+    for name in ("memory.max", "memory/memory.limit_in_bytes"):  # a container's limit
+        with suppress(OSError, ValueError):
+            free = min(free, int(Path("/sys/fs/cgroup", name).read_text()) - used.rss)
+    with suppress(ImportError):  # `ulimit -v`
+        import resource
+
+        if (limit := resource.getrlimit(resource.RLIMIT_AS)[0]) != resource.RLIM_INFINITY:
+            free = min(free, limit - used.vms)
     return int(free)
 
 

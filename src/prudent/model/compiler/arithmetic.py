@@ -9,7 +9,7 @@ from llvmlite import ir
 
 from prudent.model.compiler import prelude
 from prudent.model.compiler.emitter import BIT, REAL, WORD, Emitter, integer, truth_value
-from prudent.model.compiler.values import NUMERIC, Unsupported, Value, describe
+from prudent.model.compiler.values import MAYBE_NUMPY, NUMERIC, NUMPY, Unsupported, Value, describe
 from prudent.model.kinds import BOOL, FLOAT, NUMBER
 from prudent.model.packing import EXACT
 
@@ -25,6 +25,33 @@ def numeric(e: Emitter, value: Value, whole: bool = False) -> Value:
     return value
 
 
+def origin(e: Emitter, *values: Value) -> tuple[str, ...]:
+    """Whether arithmetic on these numbers gives NumPy's, may do, or (empty) gives Python's."""
+    origins = {value.kind.names for value in values}
+    if NUMPY in origins:
+        return NUMPY
+    return MAYBE_NUMPY if MAYBE_NUMPY in origins or e.unit.numpy_states else ()
+
+
+def operate(e: Emitter, name: str, a: Value, b: Value) -> Value:
+    """An operator as a model uses it, on numbers that may be NumPy's."""
+    source, a, b = origin(e, a, b), a.of_origin(), b.of_origin()
+    if name in RELATIONS:
+        return compare(e, name, a, b).of_origin(source)
+    if source and a.form == b.form == "bool" and name not in ("and_", "or_", "xor", "truediv"):
+        # NumPy's bools stay bools, so only results that Python's share can be given.
+        if source == NUMPY and name == "add":
+            return binary(e, "or_", a, b).of_origin(source)
+        if name not in ("add", "mul"):
+            raise Unsupported(f"it applies {name} to bools that may be NumPy's; use int()")
+        result = binary(e, name, a, b).word
+        e.require(e.test(result, "<", 2))
+        return Value(BOOL, (result,)).of_origin(source)
+    if source and name == "pow" and FLOAT not in (a.kind, b.kind):
+        e.require(e.b.fcmp_ordered(">=", e.as_real(b), REAL(0)))
+    return binary(e, name, a, b).of_origin(source)
+
+
 def compare(e: Emitter, name: str, a: Value, b: Value) -> Value:
     if a.known is not None and b.known is not None:
         return truth_value(getattr(operator, name)(a.known, b.known))
@@ -35,11 +62,8 @@ def compare(e: Emitter, name: str, a: Value, b: Value) -> Value:
 
 
 def binary(e: Emitter, name: str, a: Value, b: Value) -> Value:
-    if a.form == b.form == "bool":
-        if name in ("and_", "or_", "xor"):
-            return Value(BOOL, (getattr(e.b, name)(a.word, b.word),))
-        if e.unit.reads_arrays and name in ("add", "sub"):  # NumPy's bools add as `or` does
-            e.require(e.test(e.b.and_(a.word, b.word), "==", 0) if name == "add" else BIT(0))
+    if a.form == b.form == "bool" and name in ("and_", "or_", "xor"):
+        return Value(BOOL, (getattr(e.b, name)(a.word, b.word),))
     if name == "pow" and b.known is not None and b.known < 0:
         a = e.real(e.as_real(a))
     if "float" in (a.form, b.form) or name == "truediv":
@@ -126,20 +150,24 @@ def library_call(e: Emitter, name: str, *arguments: Any) -> Any:
 
 def unary(e: Emitter, name: str, value: Value) -> Value:
     value = numeric(e, value, whole=name == "invert")
-    if value.form == "bool" and e.unit.reads_arrays:
-        raise Unsupported("it negates a bool that may be NumPy's")
+    if value.form == "bool" and origin(e, value):
+        raise Unsupported("it negates a bool that may be NumPy's; use int() or `not`")
     if value.form == "float":
         return value if name == "pos" else e.real(e.b.fneg(e.as_real(value)), value.kind)
     first = {"neg": 0, "invert": -1}.get(name)
-    return integer(value.word) if first is None else binary(e, "sub", integer(first), value)
+    result = integer(value.word) if first is None else binary(e, "sub", integer(first), value)
+    return result.of_origin(value.kind.names)
 
 
 def absolute(e: Emitter, value: Value) -> Value:
     value = numeric(e, value)
     if value.form == "float":
         return e.real(e.external("llvm.fabs.f64", REAL, e.as_real(value)), value.kind)
+    if value.form == "bool" and origin(e, value):
+        return value
     negated = _whole(e, "sub", WORD(0), value.word)
-    return integer(e.b.select(e.test(value.word, "<", 0), negated, value.word))
+    size = e.b.select(e.test(value.word, "<", 0), negated, value.word)
+    return integer(size).of_origin(value.kind.names)
 
 
 def to_whole(e: Emitter, value: Value, rounding: str = "trunc") -> Value:
@@ -159,9 +187,7 @@ def rounded(e: Emitter, number: Value, ndigits: Value | None = None) -> Value:
     number, digits = numeric(e, number), numeric(e, ndigits, whole=True)
     e.require(e.test(digits.word, "<=", 15, False))
     if number.form != "float":
-        return integer(number.word)
-    if e.unit.reads_arrays:
-        raise Unsupported("it rounds a float that may be NumPy's, to some digits")
+        return integer(number.word).of_origin(number.kind.names)
     x, scale = e.as_real(number), e.as_real(binary(e, "pow", integer(10), digits))
     scaled = e.b.fmul(x, scale)
     e.require(e.below(scaled, 2.0**51))
@@ -171,7 +197,12 @@ def rounded(e: Emitter, number: Value, ndigits: Value | None = None) -> Value:
     tie = e.b.fcmp_ordered("==", e.b.fsub(scaled, low), REAL(0.5))
     broken = e.b.select(e.b.fcmp_ordered(">", lost, REAL(0)), e.b.fadd(low, REAL(1)), low)
     inexact = e.b.and_(tie, e.b.fcmp_ordered("!=", lost, REAL(0)))
-    return e.real(e.b.fdiv(e.b.select(inexact, broken, nearest), scale), number.kind)
+    if origin(e, number) != NUMPY:  # which takes the product as it is
+        settled = e.b.select(inexact, broken, nearest)
+        if origin(e, number):
+            e.require(e.b.fcmp_ordered("==", settled, nearest))
+        nearest = settled
+    return e.real(e.b.fdiv(nearest, scale), number.kind)
 
 
 def bits(e: Emitter, name: str, value: Value) -> Value:

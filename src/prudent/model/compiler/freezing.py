@@ -7,13 +7,31 @@ import sysconfig
 from contextlib import suppress
 from enum import Enum
 from functools import cached_property, lru_cache
-from types import BuiltinFunctionType, CodeType, FunctionType, MethodType, ModuleType
+from types import (
+    BuiltinFunctionType,
+    CodeType,
+    FunctionType,
+    MethodType,
+    ModuleType,
+    SimpleNamespace,
+)
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from prudent.model.compiler.values import size, unify_all, unknown
-from prudent.model.kinds import BOOL, FLOAT, INT, NUMBER, Kind, is_named, is_plain, kind_of, symbol
+from prudent.model.compiler.values import NUMPY, size, unify_all, unknown
+from prudent.model.kinds import (
+    BOOL,
+    FLOAT,
+    INT,
+    NUMBER,
+    Kind,
+    is_named,
+    is_plain,
+    kind_of,
+    struct_fields,
+    symbol,
+)
 from prudent.model.model import Model
 from prudent.model.packing import EXACT, bits_of
 from prudent.probability.dist import Dist
@@ -71,8 +89,8 @@ def _kind(value: Any, fixed: bool, within: tuple[int, ...]) -> Kind:
     cls = type(value)
     if cls is int:
         return INT if -(1 << 63) <= value < 1 << 63 else unknown("an integer of over 64 bits")
-    if not isinstance(value, tuple) and (scalar := kind_of(value)):
-        return scalar
+    if not isinstance(value, tuple) and not struct_fields(cls) and (scalar := kind_of(value)):
+        return scalar._replace(names=NUMPY) if isinstance(value, np.generic) else scalar
     if isinstance(value, float) and cls.__module__.startswith("prudent."):
         return FLOAT
     if cls is memoryview:
@@ -83,7 +101,7 @@ def _kind(value: Any, fixed: bool, within: tuple[int, ...]) -> Kind:
         if value.dtype not in _ITEMS or not value.ndim:
             return unknown(f"an array of {value.dtype} (use int64, float64 or bool)")
         return Kind("array", None, (_ITEMS[value.dtype],), tuple(range(value.ndim)))
-    if isinstance(value, ModuleType | type | BuiltinFunctionType):
+    if isinstance(value, ModuleType | type | BuiltinFunctionType | np.ufunc | type(np.clip)):
         return Kind("static", value)
     if len(within) > DEEPEST or id(value) in within:
         return unknown(f"a {cls.__name__} that contains itself")
@@ -96,14 +114,16 @@ def _kind(value: Any, fixed: bool, within: tuple[int, ...]) -> Kind:
     if members is None:
         return unknown(cls.__name__)
     form, owner, items = members
-    reals = _reals(cls) if form == "record" else ()
+    reals = _reals(cls) if form in ("record", "struct") else ()
     parts = tuple(
         NUMBER
         if name in reals and type(item) in (int, float) and abs(item) < 1 << 32
         else _kind(item, fixed and form != "record", within)
         for name, item in items.items()
     )
-    return Kind(form, owner, parts, tuple(items) if form in ("record", "function") else ())
+    return Kind(
+        form, owner, parts, tuple(items) if form in ("record", "struct", "function") else ()
+    )
 
 
 def _sequence(values: Any, fixed: bool, within: tuple[int, ...]) -> Kind:
@@ -125,6 +145,8 @@ def _members(value: Any) -> tuple[str, Any, dict[Any, Any]] | None:
     cls = type(value)
     if is_named(cls):
         return ("tuple", cls, dict(enumerate(value))) if is_plain(cls) else None
+    if struct_fields(cls) and not isinstance(value, Model) and kind_of(value):
+        return "struct", cls, {name: getattr(value, name) for name in struct_fields(cls)}
     if cls is dict:
         return "dict", None, {0: tuple(value), 1: tuple(value.values())}
     if cls in (set, frozenset):
@@ -154,6 +176,8 @@ def _members(value: Any) -> tuple[str, Any, dict[Any, Any]] | None:
 @lru_cache(256)
 def _attributes(cls: Any) -> tuple[str, ...] | None:
     """What to read of an object besides its `__dict__`; None if it is some library's own."""
+    if cls is SimpleNamespace:
+        return ()
     if cls is Dist or hasattr(cls, "_compiled"):
         return tuple(getattr(cls, "_compiled", ("lottery",)))
     module = cls.__module__

@@ -1,6 +1,7 @@
 """The built-in functions, the methods of built-in types, and `math`."""
 
 import inspect
+import itertools
 import math
 import operator
 from collections.abc import Callable
@@ -8,14 +9,24 @@ from enum import EnumType
 from functools import partial
 from typing import Any
 
+import numpy as np
 from numba.core.unsafe import eh
 
 from prudent.model.compiler import arithmetic, objects, prelude, sequences
 from prudent.model.compiler.arithmetic import numeric
 from prudent.model.compiler.emitter import Emitter, common, integer, truth_value
 from prudent.model.compiler.sequences import INDEXED, family, iterable, length, stream
-from prudent.model.compiler.values import NUMERIC, Unsupported, Value, compound, describe
-from prudent.model.kinds import FLOAT, NONE, is_named, is_plain
+from prudent.model.compiler.values import (
+    MAYBE_NUMPY,
+    NUMERIC,
+    NUMPY,
+    Unsupported,
+    Value,
+    compound,
+    describe,
+)
+from prudent.model.kinds import FLOAT, NONE, is_named, is_plain, struct_fields
+from prudent.probability.dist import Dist
 
 Rule = Callable[..., Value]
 _NONE = Value(NONE)
@@ -35,25 +46,46 @@ def call_builtin(e: Emitter, function: Any, args: list[Value], named: dict[str, 
         return apply(RULES[function], name, e, args, named)
     if isinstance(function, EnumType) and len(args) == 1 and is_plain(function):
         return e.unit.run(e, prelude.member, e.unit.constant(tuple(function)), *args)  # type: ignore[no-any-return,var-annotated]
-    if isinstance(function, type) and is_named(function) and is_plain(function):
-        cls: Any = function
-        given = dict(zip(cls._fields, args, strict=False)) | named
-        fields = {field: e.unit.constant(value) for field, value in cls._field_defaults.items()}
-        fields |= given
-        if len(given) != len(args) + len(named) or set(fields) != set(cls._fields):
-            raise e.give_up()
-        return compound("tuple", [fields[field] for field in cls._fields], cls)
+    if isinstance(function, type) and (
+        struct_fields(function) or (is_named(function) and is_plain(function))
+    ):
+        return _construct(e, function, args, named)
+    if function is Dist:
+        raise Unsupported("it builds a Dist; make that a parameter, or use chance.pick(weights)")
+    if vars(np).get(name) is function:
+        twin = f"; math.{name} compiles" if getattr(math, name, None) in RULES else ""
+        raise Unsupported(f"it calls numpy.{name}{twin}")
     raise Unsupported(f"it calls {name}")
+
+
+def _construct(e: Emitter, cls: Any, args: list[Value], named: dict[str, Value]) -> Value:
+    try:
+        given = inspect.signature(cls).bind(*args, **named)
+    except TypeError:
+        raise e.give_up() from None
+    given.apply_defaults()
+    names = struct_fields(cls)
+    values = (given.arguments[name] for name in names or cls._fields)
+    parts = [it if isinstance(it, Value) else e.unit.constant(it) for it in values]
+    return compound("struct" if names else "tuple", parts, cls, names)
+
+
+def replace(e: Emitter, owner: Value, /, **changes: Value) -> Value:
+    """`dataclasses.replace`."""
+    owner = e.present(owner)
+    if owner.form != "struct":
+        raise Unsupported(f"it replaces fields of a {describe(owner.kind)}")
+    fields = dict(zip(owner.kind.names, owner.parts, strict=True))
+    return _construct(e, owner.kind.cls, [], fields | changes)
 
 
 def call_method(e: Emitter, method: Value, args: list[Value], named: dict[str, Value]) -> Value:
     (owner,), name = method.parts, method.kind.cls
     cls, rule = owner.kind.cls, None
     if name == "_replace" and owner.form == "tuple" and cls and not args:
-        fields = dict(zip(cls._fields, owner.parts, strict=True)) | named
-        if len(fields) != len(cls._fields):
-            raise e.give_up()
-        return compound("tuple", list(fields.values()), cls)
+        return _construct(e, cls, [], dict(zip(cls._fields, owner.parts, strict=True)) | named)
+    if owner.form == "array" and len(owner.kind.names) == 1 and owner.kind.parts[0].form != "float":
+        rule = _WHOLE_ARRAY.get(name)  # NumPy adds floats in an order of its own
     if owner.form == "list":
         rule = _LIST.get(name)
     if family(owner.kind) and name in ("count", "index", *["copy"] * (family(owner.kind) is list)):
@@ -131,6 +163,38 @@ def _zip(e: Emitter, *sources: Value, strict: Value | None = None) -> Value:
     return compound("zip", parts)
 
 
+def _arrange(name: str, e: Emitter, pools: list[Value], times: Value) -> Value:
+    if times.known is None or not 0 <= times.known * len(pools) <= 16:
+        raise Unsupported(f"it calls {name} for a length that is not a small constant")
+    empty, allowed = compound("tuple", []), e.unit.constant(prelude.ARRANGEMENTS[name])
+    rows = compound("tuple", [compound("tuple", [empty, empty])])
+    for pool in [sequences.to_tuple(e, pool) for pool in pools] * times.known:
+        rows = sequences.as_run(e, e.unit.run(e, prelude.arranged, rows, pool, allowed))
+    return compound("arrangement", [rows])
+
+
+def _choose(name: str, e: Emitter, pool: Value, r: Value) -> Value:
+    return _arrange(name, e, [pool], r)
+
+
+def _product(e: Emitter, *pools: Value, repeat: Value | None = None) -> Value:
+    return _arrange("product", e, list(pools), repeat or integer(1))
+
+
+def _numpy_extreme(largest: bool, e: Emitter, a: Value, b: Value) -> Value:
+    """Unlike `min` and `max`, NumPy's give a float if either is one, and spread NaN."""
+    a, b = (numeric(e, it).of_origin() for it in (a, b))
+    if "bool" in (a.form, b.form):
+        raise Unsupported("it takes NumPy's minimum or maximum of a bool")
+    e.require(e.b.fcmp_ordered("ord", e.as_real(a), e.as_real(b)))
+    best = _extreme(largest, e, a, b)
+    return (_float(e, best) if FLOAT in (a.kind, b.kind) else best).of_origin(NUMPY)
+
+
+def _clip(e: Emitter, a: Value, low: Value, high: Value) -> Value:
+    return _numpy_extreme(False, e, _numpy_extreme(True, e, a, low), high)
+
+
 def _reversed(e: Emitter, items: Value) -> Value:
     if e.present(items).form not in INDEXED:
         raise Unsupported(f"it reverses a {describe(items.kind)}")
@@ -144,7 +208,7 @@ def _slice(e: Emitter, *bounds: Value) -> Value:
 
 def _isinstance(e: Emitter, value: Value, classes: Value) -> Value:
     options = classes.parts if classes.form == "tuple" else [classes]
-    cls = value.kind.cls if value.form in ("record", "tuple", "enum") else None
+    cls = value.kind.cls if value.form in ("record", "struct", "tuple", "enum") else None
     cls = cls or family(value.kind) or {"text": str, "none": type(None)}.get(value.form)
     if all(option.form == "static" for option in options):
         wanted = tuple(option.kind.cls for option in options)
@@ -162,7 +226,12 @@ def _math(name: str, count: int, e: Emitter, *args: Value) -> Value:
         return e.unit.run(e, prelude.logarithm, *args)  # type: ignore[no-any-return]
     if len(args) != count:
         raise e.give_up()
-    return e.real(arithmetic.library_call(e, name, *(e.as_real(numeric(e, x)) for x in args)))
+    numbers = [e.as_real(numeric(e, x)) for x in args]
+    if name in ("atan2", "copysign"):  # these alone see the sign of a zero, which isn't kept
+        for arg, number in zip(args, numbers, strict=True):
+            if numeric(e, arg).form == "float":
+                e.require(e.b.fcmp_unordered("!=", number, number.type(0)))
+    return e.real(arithmetic.library_call(e, name, *numbers))
 
 
 def _classify(name: str, e: Emitter, value: Value) -> Value:
@@ -184,14 +253,26 @@ def shorten(e: Emitter, items: Value, count: Value) -> Value:
 
 
 def is_float(e: Emitter, value: Value) -> Value:
-    if value.kind == FLOAT and e.unit.reads_arrays:
-        raise Unsupported("it sums floats that may be NumPy's; add them in a loop")
     return truth_value(value.form == "float")
 
 
-_LIST: dict[str, Rule] = {"append": sequences.append, "extend": sequences.extend} | {
+def may_be_int(e: Emitter, value: Value) -> Value:
+    return truth_value(value.kind.cls is int)
+
+
+def numpy_origin(e: Emitter, value: Value) -> Value:
+    origin = arithmetic.origin(e, value) if value.form in NUMERIC else ()
+    return integer([(), NUMPY, MAYBE_NUMPY].index(origin))
+
+
+_LIST: dict[str, Rule] = {"append": sequences.append, "extend": sequences.extend_own} | {
     name: _written(getattr(prelude, name))
     for name in ("pop", "insert", "remove", "reverse", "sort", "clear")
+}
+_WHOLE_ARRAY: dict[str, Rule] = {
+    "sum": lambda e, array: e.unit.run(e, prelude.total, array).of_origin(NUMPY),
+    "min": lambda e, array: _extreme(False, e, array),
+    "max": lambda e, array: _extreme(True, e, array),
 }
 _DICT: dict[str, Rule] = {
     "get": lambda e, table, *args: e.unit.run(e, prelude.get, *table.parts, *args),
@@ -209,6 +290,13 @@ RULES: dict[Any, Rule] = {
     reversed: _reversed,
     enumerate: lambda e, items, start=integer(0): compound("enumerate", [stream(e, items), start]),  # noqa: B008
     zip: _zip,
+    map: lambda e, function, *items: e.unit.run(e, prelude.mapped, function, _zip(e, *items)),
+    filter: lambda e, test, items: e.unit.run(e, prelude.filtered, test, stream(e, items)),
+    **{getattr(itertools, name): partial(_choose, name) for name in prelude.ARRANGEMENTS},
+    itertools.product: _product,
+    np.minimum: partial(_numpy_extreme, False),
+    np.maximum: partial(_numpy_extreme, True),
+    np.clip: _clip,
     min: partial(_extreme, False),
     max: partial(_extreme, True),
     sum: _written(prelude.total, True),

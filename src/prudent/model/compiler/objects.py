@@ -9,14 +9,22 @@ from typing import Any
 from prudent.model.compiler import arithmetic, prelude, sequences
 from prudent.model.compiler.emitter import BIT, WORD, Emitter, integer, truth_value
 from prudent.model.compiler.sequences import INDEXED, family
-from prudent.model.compiler.values import NUMERIC, Unsupported, Value, compound, describe, size
+from prudent.model.compiler.values import (
+    MAYBE_NUMPY,
+    NUMERIC,
+    Unsupported,
+    Value,
+    compound,
+    describe,
+    size,
+)
 from prudent.model.kinds import BOOL, INT, Kind, symbol
 
 
 def truth(e: Emitter, value: Value) -> Value:
     form = value.form
     if form == "bool":
-        return value
+        return value.of_origin()
     if form in NUMERIC:
         return arithmetic.compare(e, "ne", value, integer(0))
     if form == "optional":
@@ -46,6 +54,8 @@ def _category(value: Value) -> Any:
     """Values of two categories are never equal. None where it isn't that simple."""
     if value.form == "enum":
         return value.kind.cls if _pure_enum(value.kind) else None
+    if value.form == "struct":
+        return value.kind.cls
     simple = value.form if value.form in ("text", "none") else None
     return "number" if value.form in NUMERIC else simple or family(value.kind)
 
@@ -64,7 +74,11 @@ def equal(e: Emitter, a: Value, b: Value, identical: bool = False) -> Value:
     if a.kind == b.kind and a.form == "static":
         return truth_value(True)
     singletons = a.form in ("enum", "bool") or (a.form == "int" and a.kind.cls)
-    if a.kind == b.kind and (singletons or (a.form == "text" and not identical)):
+    if (
+        a.kind == b.kind
+        and not a.kind.names
+        and (singletons or (a.form == "text" and not identical))
+    ):
         return arithmetic.compare(e, "eq", integer(a.word), integer(b.word))
     if identical or not (_category(a) and _category(b)):
         names = f"{describe(a.kind)} with {describe(b.kind)}"
@@ -73,7 +87,7 @@ def equal(e: Emitter, a: Value, b: Value, identical: bool = False) -> Value:
         return truth_value(False)
     if a.form in NUMERIC:
         return arithmetic.compare(e, "eq", a, b)
-    if a.form != "tuple" or b.form != "tuple":
+    if a.form != b.form or a.form not in ("tuple", "struct"):
         return e.unit.run(e, prelude.equal, a, b)  # type: ignore[no-any-return]
     if len(a.parts) != len(b.parts):
         return truth_value(False)
@@ -91,7 +105,7 @@ def less(e: Emitter, a: Value, b: Value) -> Value:
         return e.either(tied, partial(less, e, *rests), partial(less, e, a.parts[0], b.parts[0]))
     if family(a.kind) and family(a.kind) is family(b.kind):
         return e.unit.run(e, prelude.less, a, b)  # type: ignore[no-any-return]
-    return arithmetic.compare(e, "lt", arithmetic.numeric(e, a), arithmetic.numeric(e, b))
+    return arithmetic.operate(e, "lt", arithmetic.numeric(e, a), arithmetic.numeric(e, b))
 
 
 def contains(e: Emitter, items: Value, value: Value) -> Value:
@@ -106,23 +120,27 @@ def contains(e: Emitter, items: Value, value: Value) -> Value:
 
 
 def binary(e: Emitter, name: str, a: Value, b: Value, in_place: bool = False) -> Value:
+    if name in ("eq", "ne") and a.form in NUMERIC and b.form in NUMERIC:
+        return arithmetic.operate(e, name, a, b)
     if name in ("eq", "ne", "is_", "is_not"):
         same = equal(e, a, b, identical=name.startswith("is"))
-        return same if name in ("eq", "is_") else negation(e, same)
+        result = same if name in ("eq", "is_") else negation(e, same)
+        inner = [it.parts[0] if it.form == "optional" else it for it in (a, b)]
+        numpy = any(it.form in NUMERIC and it.kind.names for it in inner)
+        return result.of_origin(MAYBE_NUMPY) if numpy and name in ("eq", "ne") else result
     if name == "contains":
         return contains(e, a, b)
     a, b = e.present(a), e.present(b)
     if a.form in NUMERIC and b.form in NUMERIC:
-        operate = arithmetic.compare if name in arithmetic.RELATIONS else arithmetic.binary
-        return operate(e, name, a, b)
+        return arithmetic.operate(e, name, a, b)
     if name in ("lt", "gt"):
         return less(e, a, b) if name == "lt" else less(e, b, a)
     if name in ("le", "ge"):
         strictly = binary(e, name[0] + "t", a, b)
-        return Value(BOOL, (e.b.or_(strictly.word, equal(e, a, b).word),))
+        return Value(strictly.kind, (e.b.or_(strictly.word, equal(e, a, b).word),))
     if in_place and family(a.kind) is list:
         if name == "add" and a.form == "list":
-            sequences.extend(e, a, b)
+            sequences.extend_own(e, a, b)
             return a
     elif name == "add" and family(a.kind) and family(a.kind) is family(b.kind):
         return sequences.concatenate(e, a, b)
@@ -141,13 +159,20 @@ def attribute(e: Emitter, value: Value, name: str) -> Value:
         return e.load(kind, value.word, region, skip)
     if form == "tuple" and cls and name in cls._fields:
         return value.parts[cls._fields.index(name)]
-    if form == "array" and name == "shape":
-        return compound("tuple", list(map(integer, value.words[1::2])))
+    if form == "struct" and name in value.kind.names:
+        return value.parts[value.kind.names.index(name)]
+    if form == "array" and name in ("shape", "size"):
+        axes = value.words[1::2]
+        return (
+            compound("tuple", list(map(integer, axes)))
+            if name == "shape"
+            else integer(reduce(e.b.mul, axes))
+        )
     if form in ("int", "enum") and cls and name in ("value", "name"):
         members = e.unit.constant(tuple(cls))
         at = value.word if form == "enum" else e.unit.run(e, prelude.index, members, value).word
         return sequences.item(e, e.unit.constant(tuple(getattr(it, name) for it in cls)), at)
-    if form in ("record", "tuple", "int", "enum") and cls and name != "_replace":
+    if form in ("record", "struct", "tuple", "int", "enum") and cls and name != "_replace":
         found = inspect.getattr_static(cls, name, ...)
         built_in = isinstance(found, MethodDescriptorType | WrapperDescriptorType)
         if found is not ... and not built_in:

@@ -18,6 +18,14 @@ def is_float(value):
     """Whether the value is held as a float. `library` supplies this one too."""
 
 
+def may_be_int(value):
+    """Whether a whole float may stand for an int. Also supplied."""
+
+
+def numpy_origin(value):
+    """0 for Python's number, 1 for NumPy's, and 2 if it may be either. Also supplied."""
+
+
 def power(base, exponent):
     if exponent < 0:
         raise ValueError
@@ -163,16 +171,65 @@ def first_difference(a, b):
 
 
 def total(items, start=0):
-    lost = 0.0
+    if COMPENSATED:
+        return compensated_total(items, start)
     for item in items:
+        start = start + item
+    return start
+
+
+def compensated_total(items, start):
+    """Python corrects the rounding from its first float up to the first of NumPy's numbers."""
+    lost, floating = 0.0, surely_float(start)
+    plain, unsure = numpy_origin(start) == 1, numpy_origin(start) == 2
+    for item in items:
+        plain, unsure = plain or numpy_origin(item) == 1, unsure or numpy_origin(item) == 2
         following = start + item
-        if COMPENSATED and is_float(item):
-            large, small = (start, item) if abs(start) >= abs(item) else (item, start)
-            lost += (large - following) + small
+        if is_float(following) and not plain:
+            a, b = float(start), float(item)
+            error = (a - following) + b if abs(a) >= abs(b) else (b - following) + a
+            if error and (unsure or not (floating and surely_float(item))):
+                raise ValueError  # the answer depends on classes that aren't known
+            lost, floating = lost + float(error), floating or surely_float(item)
         start = following
-    if COMPENSATED and is_float(start) and math.isfinite(lost):
+    if is_float(start) and lost:
+        if plain or not math.isfinite(lost) or unsure:
+            raise ValueError
         return start + lost
     return start
+
+
+def surely_float(value):
+    return is_float(value) and (not may_be_int(value) or float(value) != math.floor(value))
+
+
+def mapped(function, rows):
+    for row in rows:
+        yield function(*row)
+
+
+def filtered(test, items):
+    for item in items:
+        if ranked(item, test):
+            yield item
+
+
+def arranged(rows, pool, allowed):
+    """Each row of (positions, items), lengthened by each item of `pool` that is allowed."""
+    return [
+        (taken + (at,), row + (pool[at],))  # noqa: RUF005
+        for taken, row in rows
+        for at in range(len(pool))
+        if allowed(taken, at)
+    ]
+
+
+ARRANGEMENTS = {
+    "product": lambda taken, at: True,
+    "permutations": lambda taken, at: at not in taken,
+    "combinations": lambda taken, at: not taken or at > taken[-1],
+    "combinations_with_replacement": lambda taken, at: not taken or at >= taken[-1],
+}
 
 
 def product(items, start=1):

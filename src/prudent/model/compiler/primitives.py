@@ -1,5 +1,6 @@
 """The machine's side of a port's methods, and of the few functions that need raw words."""
 
+import dataclasses
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -10,7 +11,7 @@ from prudent.model.compiler.emitter import ADDRESS, FUEL, HEADS, ITEMS, REAL, WO
 from prudent.model.compiler.values import NOTHING, NUMERIC, Unsupported, Value, compound, size
 from prudent.model.counts import Counts
 from prudent.model.expansion import HELD, Expansion
-from prudent.model.kinds import BOOL, FLOAT, INT, NONE, NUMBER, Kind
+from prudent.model.kinds import FLOAT, INT, NONE, NUMBER, Kind
 from prudent.model.packing import PACKED, Layout, scalars
 from prudent.model.port import Port
 
@@ -37,6 +38,13 @@ def conform(e: Emitter, value: Value, kind: Kind) -> Value:
     if form == value.form == "none":
         return value
     value = e.present(value)
+    if value.form in NUMERIC and value.kind.names:
+        if not e.unit.numpy_states:
+            e.unit.numpy_states = e.unit.stale = True
+        value = value.of_origin()
+    if form == value.form == "struct" and value.kind.cls is kind.cls:
+        parts = [conform(e, *pair) for pair in zip(value.parts, kind.parts, strict=True)]
+        return compound(form, parts, kind.cls, kind.names)
     if (
         form == "tuple"
         and sequences.family(value.kind) is tuple
@@ -71,9 +79,10 @@ def _whole(e: Emitter, value: Value) -> Value:
 
 def _settle(e: Emitter, value: Value) -> Value:
     """Long tuples move to memory, where an index costs one load."""
-    if value.form != "tuple":
+    if value.form not in ("tuple", "struct"):
         return value
-    settled = compound("tuple", [_settle(e, part) for part in value.parts], value.kind.cls)
+    parts = [_settle(e, part) for part in value.parts]
+    settled = compound(value.form, parts, value.kind.cls, value.kind.names)
     long = len(value.parts) > 6 and len(set(value.kind.parts)) == 1 and not value.kind.cls
     return sequences.as_run(e, settled) if long else settled
 
@@ -142,7 +151,7 @@ def _outcome(e: Emitter, result: Value) -> Value:
     if result.form != "tuple" or len(result.parts) not in (2, 3):
         raise Unsupported("one return of step gives tuples of different lengths")
     successor, reward, duration = [*result.parts, integer(1)][:3]
-    if duration.kind == BOOL:
+    if duration.form == "bool":
         raise e.give_up()
     duration = _finite(e, duration)
     e.require(e.b.fcmp_ordered(">=", e.as_real(duration), REAL(0)))
@@ -292,6 +301,9 @@ _REPLACED: dict[Any, library.Rule] = {
     policy.clock: _whole,
     prelude.shorten: library.shorten,
     prelude.is_float: library.is_float,
+    prelude.may_be_int: library.may_be_int,
+    prelude.numpy_origin: library.numpy_origin,
+    dataclasses.replace: library.replace,
 }
 
 

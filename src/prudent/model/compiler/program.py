@@ -170,4 +170,8 @@ def _disagreement(port: Any, call: int, address: int) -> str:
 def _unpackable(model: Any, values: str) -> str:
     code = getattr(getattr(model, "step" if values == "states" else "actions"), "__code__", None)
     where = f" (see {line_of(code.co_filename, code.co_firstlineno)})" if code else ""
-    return f"its {values}{where} are not all numbers, strings, enums or small tuples of one shape"
+    room = f"{8 * slots.MOST_WORDS} bytes" if values == "states" else "8 bytes"
+    return (
+        f"its {values}{where} are not all of one shape, "
+        f"made of numbers, strings, enums, tuples and frozen dataclasses, and packing into {room}"
+    )

@@ -10,13 +10,14 @@ from typing import Any
 from llvmlite import ir
 
 from prudent.model.compiler import prelude
-from prudent.model.compiler.arithmetic import binary, numeric
+from prudent.model.compiler.arithmetic import numeric, operate
 from prudent.model.compiler.emitter import HEADS, WORD, Emitter, common, integer
-from prudent.model.compiler.values import Unsupported, Value, compound, describe, size
+from prudent.model.compiler.values import NUMPY, Unsupported, Value, compound, describe, size
 from prudent.model.kinds import INT, NONE, Kind
 
 INDEXED = ("tuple", "run", "list", "range", "array", "nothing")
-ONE_SHOT = ("generator", "enumerate", "zip", "reversed")  # Python can go through these only once
+# Python can go through these only once.
+ONE_SHOT = ("generator", "enumerate", "zip", "reversed", "arrangement")
 HEAD = ("start", "length", "room")  # room is in words
 FIRST_ROOM = 16
 
@@ -55,13 +56,13 @@ def stream(e: Emitter, source: Value) -> Value:
 
     A generator is run to its end first, which is the same only if it shares nothing that changes.
     """
-    if source.form == "generator" and _changes(source.kind):
+    if source.form == "generator" and _holds(source.kind, "list", "pointer"):
         raise Unsupported("it loops over a generator that reads a list or draws; use a list")
     return iterable(e, source)
 
 
-def _changes(kind: Kind) -> bool:
-    return kind.form in ("list", "pointer") or any(map(_changes, kind.parts))
+def _holds(kind: Kind, *forms: str) -> bool:
+    return kind.form in forms or any(_holds(part, *forms) for part in kind.parts)
 
 
 def length(e: Emitter, value: Value) -> Any:
@@ -95,8 +96,10 @@ def item(e: Emitter, value: Value, index: Any) -> Value:
     if form == "array":
         return _array_item(e, value, index)
     if form == "enumerate":
-        count = binary(e, "add", value.parts[1], integer(index))
+        count = operate(e, "add", numeric(e, value.parts[1], True).of_origin(), integer(index))
         return compound("tuple", [count, item(e, value.parts[0], index)])
+    if form == "arrangement":
+        return item(e, value.parts[0], index).parts[1]
     if form == "zip":
         return compound("tuple", [item(e, part, index) for part in value.parts])
     if form == "reversed":
@@ -119,15 +122,34 @@ def item(e: Emitter, value: Value, index: Any) -> Value:
 
 
 def _array_item(e: Emitter, array: Value, index: Any) -> Value:
-    if not e.unit.reads_arrays:
-        e.unit.reads_arrays = e.unit.stale = True
     address, kind = e.b.add(array.word, e.b.mul(index, array.words[2])), array.kind
     if len(kind.names) > 1:
         return Value(kind._replace(names=kind.names[:-1]), (address, *array.words[3:]))
     if kind.parts[0].form != "bool":
-        return e.load(kind.parts[0], address, "fixed")
+        return e.load(kind.parts[0], address, "fixed").of_origin(NUMPY)
     byte = e.b.load(e.b.inttoptr(address, ir.IntType(8).as_pointer()))
-    return e.flag(e.b.icmp_unsigned("!=", byte, byte.type(0)))
+    return e.flag(e.b.icmp_unsigned("!=", byte, byte.type(0))).of_origin(NUMPY)
+
+
+def _array_part(e: Emitter, array: Value, indices: list[Value]) -> Value:
+    """An item, or a view."""
+    axes = list(zip(array.words[1::2], array.words[2::2], strict=True))
+    if len(indices) > len(axes):
+        raise e.give_up()
+    address, kept = array.word, []
+    for index, (count, stride) in zip(indices, axes, strict=False):
+        if index.form == "bool":
+            raise Unsupported("it indexes an array with a bool")
+        if index.form == "slice":
+            first, step, count = _span(e, count, *index.parts).words
+            kept += [count, e.b.mul(stride, step)]
+        else:
+            first = position(e, Value(Kind("range"), (count,)), index)
+        address = e.b.add(address, e.b.mul(first, stride))
+    kept += array.words[1 + 2 * len(indices) :]
+    # Item 0 along an added first axis, which is a number if no other axis is left.
+    kind = array.kind._replace(names=tuple(range(1 + len(kept) // 2)))
+    return _array_item(e, Value(kind, (address, WORD(1), WORD(0), *kept)), WORD(0))
 
 
 def position(e: Emitter, value: Value, index: Value) -> Any:
@@ -150,16 +172,16 @@ def subscript(e: Emitter, value: Value, index: Value) -> Value:
         return e.unit.run(e, prelude.look_up, *value.parts, index)  # type: ignore[no-any-return]
     if value.form not in INDEXED:
         raise Unsupported(f"it indexes a {describe(value.kind)}")
+    if value.form == "array":
+        return _array_part(e, value, index.parts if index.form == "tuple" else [index])
     if index.form == "slice":
         return _slice(e, value, *index.parts)
-    indices = index.parts if value.form == "array" and index.form == "tuple" else [index]
-    for index in indices:
-        if value.form == "array" and index.form == "bool":
-            raise Unsupported("it indexes an array with a bool")
-        if value.form not in INDEXED:
-            raise e.give_up()
-        value = item(e, value, position(e, value, index))
-    return value
+    return item(e, value, position(e, value, index))
+
+
+def _span(e: Emitter, count: Any, start: Value, stop: Value, step: Value) -> Value:
+    stride = integer(1) if step.form == "none" else step
+    return e.unit.run(e, prelude.span, integer(count), start, stop, stride)  # type: ignore[no-any-return]
 
 
 def _slice(e: Emitter, value: Value, *bounds: Value) -> Value:
@@ -170,9 +192,8 @@ def _slice(e: Emitter, value: Value, *bounds: Value) -> Value:
         return compound("tuple", value.parts[start.known : stop.known : step.known])
     if not family(value.kind):
         raise Unsupported(f"it slices a {describe(value.kind)}")
-    stride = integer(1) if step.form == "none" else step
-    span = e.unit.run(e, prelude.span, integer(length(e, value)), start, stop, stride)
-    if family(value.kind) is tuple and stride.known == 1:
+    span = _span(e, length(e, value), *bounds)
+    if family(value.kind) is tuple and (step.form == "none" or step.known == 1):
         run = as_run(e, value)
         first = e.offset(run.word, span.word, size(run.kind.parts[0]))
         return Value(run.kind, (first, span.words[2]))
@@ -257,6 +278,20 @@ def extend(e: Emitter, items: Value, source: Value) -> Value:
     return Value(NONE)
 
 
+def extend_own(e: Emitter, items: Value, source: Value) -> Value:
+    """A model's `extend`. In Python, a lazy source sees the items that it has added so far."""
+    if source.form in ONE_SHOT and _reads(source.kind, items.kind.cls.root()):
+        raise Unsupported("it extends a list from an iterator that reads it; use a list")
+    return extend(e, items, source)
+
+
+def _reads(kind: Kind, cell: Any) -> bool:
+    if kind.form != "list":
+        return any(_reads(part, cell) for part in kind.parts)
+    held = kind.cls.kind()
+    return kind.cls.root() is cell or (held is not None and _holds(held, "list"))
+
+
 def as_run(e: Emitter, value: Value, cls: Any = None) -> Value:
     """The items in memory. A list's own memory is used, so it must not change afterwards."""
     if value.form == "tuple":
@@ -295,10 +330,10 @@ def repeat(e: Emitter, value: Value, times: Value) -> Value:
 
 
 def make_range(e: Emitter, *bounds: Value) -> Value:
-    bounds = tuple(numeric(e, bound, whole=True) for bound in bounds)
+    bounds = tuple(integer(numeric(e, bound, whole=True).word) for bound in bounds)
     start, stop, step = (*(integer(0),) * (len(bounds) == 1), *bounds, integer(1))[:3]
     if step.known == 1:
-        span = binary(e, "sub", stop, start).word if start.known != 0 else stop.word
+        span = operate(e, "sub", stop, start).word if start.known != 0 else stop.word
         count = e.b.select(e.test(span, ">", 0), span, WORD(0))
     else:
         count = e.unit.run(e, prelude.range_length, start, stop, step).word

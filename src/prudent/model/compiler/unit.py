@@ -23,7 +23,7 @@ class Unit:
     def __init__(self, shapes: Any, rules: dict[Any, library.Rule], rare: set[Any]) -> None:
         """`rules` replace the functions with that code, and `rare` ones are never inlined."""
         self.shapes, self.rules, self.rare = shapes, rules, rare
-        self.reads_arrays = False
+        self.numpy_states = False  # whether NumPy's scalars get into states or actions
         self.cells: dict[Any, Cell] = {}
         self.loops: dict[Any, Any] = {}
         self.begin()
@@ -98,7 +98,7 @@ class Unit:
         callee = e.present(callee)
         if callee.form == "bound":
             return self.call(e, callee.parts[0], [callee.parts[1], *args], named, ending)
-        if callee.form == "record":
+        if callee.form in ("record", "struct"):
             return self.call(e, objects.attribute(e, callee, "__call__"), args, named, ending)
         if callee.form == "static":
             result = library.call_builtin(e, callee.kind.cls, args, named)

@@ -9,6 +9,9 @@ from prudent.model.kinds import NONE, Kind, merge
 NUMERIC = ("int", "float", "bool")
 NOTHING = Kind("nothing")  # an empty sequence of actions, of whatever class
 UNBOUND = Kind("unbound")  # a variable that has no value yet
+# A number's `names` say whether it is one of NumPy's scalars, which add, round and negate in their
+# own ways. They are empty for Python's.
+NUMPY, MAYBE_NUMPY = ("NumPy",), ("maybe NumPy",)
 
 
 class Unsupported(Exception):
@@ -41,6 +44,10 @@ class Value(NamedTuple):
             parts.append(Value(kind, self.words[at : at + size(kind)]))
             at += size(kind)  # type: ignore[assignment]
         return parts
+
+    def of_origin(self, origin: tuple[str, ...] = ()) -> "Value":
+        """A number as NumPy's or as Python's."""
+        return Value(self.kind._replace(names=origin), self.words)
 
     @property
     def known(self) -> int | None:
@@ -129,7 +136,7 @@ def unify(a: Kind | None, b: Kind | None) -> Kind | None:
         inner = unify_all([k.parts[0] if k.form == "optional" else k for k in (a, b) if k != NONE])
         return inner and Kind("optional", None, (inner,))
     if forms <= set(NUMERIC):
-        return merge(a, b) if "float" in forms else Kind("int")
+        return _unify_numbers(a, b)
     if NOTHING in (a, b):
         return a if b == NOTHING else b
     if forms == {"list"}:
@@ -148,6 +155,15 @@ def unify(a: Kind | None, b: Kind | None) -> Kind | None:
         item = unify_all([*a.parts, *b.parts])
         return item and Kind("run", None, (item,))
     return None
+
+
+def _unify_numbers(a: Kind, b: Kind) -> Kind | None:
+    if a.form != b.form and any(kind.form == "bool" and kind.names for kind in (a, b)):
+        return None  # NumPy's bools don't add as numbers do
+    origin = a.names if a.names == b.names else MAYBE_NUMPY
+    a, b = a._replace(names=()), b._replace(names=())
+    kind: Any = merge(a, b) if a == b or "float" in (a.form, b.form) else Kind("int")
+    return kind._replace(names=origin)  # type: ignore[no-any-return]
 
 
 def unify_all(kinds: Sequence[Kind]) -> Kind | None:
