@@ -81,9 +81,8 @@ def speed(model, repeats):
                 repeats if backend == "compiled" else 1,
             )
         require_same(mdp, *table)
-        print(
-            f"{f'{backend}, threads {threads}':<32}{ours:>10.3f}{theirs:>10.3f}{theirs / ours:>8.2f}"
-        )
+        work = f"{backend}, threads {threads}"
+        print(f"{work:<32}{ours:>10.3f}{theirs:>10.3f}{theirs / ours:>8.2f}")
 
 
 @dataclass(frozen=True)

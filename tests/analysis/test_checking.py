@@ -72,6 +72,11 @@ def test_the_line_that_does_not_compile_is_named():
     assert f"line {rule.__code__.co_firstlineno + 1} of test_checking" in report.facts["compiles"]
 
 
+def test_compiled_code_that_mostly_gives_up_is_owned_up_to():
+    report = check(Line(lambda state, chance: (state + 1, (state + 9) ** 30 % 7)))
+    assert report.facts["compiles"].startswith("partly")
+
+
 def test_dead_ends_and_unreachable_states():
     class Pit(Line):
         def states(self):

@@ -281,6 +281,7 @@ IDIOMS = [
     lambda a, b: (round(TENTHS[a] * 0.35 * b, 2), round(TENTH * a / 4, 2), round(a * 0.335, 2)),
     lambda a, b: (sum(TENTHS[:a]), sum([TENTH] * b), sum([float(it) for it in TENTHS[a:]])),
     lambda a, b: RULES.table[1, 1] ** a,
+    lambda a, b: (*BOARD[:2], a if a > b else 0, *((a,) if b else (b, b)), *[1, 2, 3]),
     lambda a, b: [*map(abs, range(a, b)), *filter(None, (a, b)), *filter(lambda x: x > a, BOARD)],
     lambda a, b: [x * 10 + y for x, y in itertools.product(range(a), [b, 1])],
     lambda a, b: list(itertools.combinations(BOARD[:a], 3)),
@@ -313,7 +314,7 @@ def test_an_idiom_runs_compiled_and_agrees_with_python(function):
         lambda a, b: (a < TENTH if b else a > 0) + (b < TENTH),
         lambda a, b: round((TENTH if a > b else 0.1) * 3.35 * a, 2),
         lambda a, b: sum([1, 0.1 * a, 0.2, b, 0.7]),
-        lambda a, b: sum([0.1] * b + [TENTH] * a + [0.3] * 3),
+        lambda a, b: sum([0.1] * b + [TENTH] * a),
         lambda a, b: sum([a / 7, b / 10, 0.3, 1e16, -1e16], 1),
         lambda a, b: (math.copysign(1, a * 1.0 % -2), math.atan2(-(a if b else 0.5), -1)),
     ],
@@ -358,6 +359,61 @@ def test_random_arithmetic_agrees_with_python():
         except ModelError as refusal:  # one that divides by zero whatever it is given
             assert "every call" in str(refusal)
     assert compiled > 30
+
+
+def statements(rng, depth, looping=False):
+    """Lines that use x, y, z and the list xs."""
+
+    def name():
+        return rng.choice("xyz")
+
+    def value(depth=2):
+        if not depth:
+            return rng.choice(["x", "y", "z", "1", "3", "len(xs)", "xs[-1]"])
+        p, q, r = (value(depth - 1) for _ in range(3))
+        forms = [f"({p} + {q})", f"({p} - {q})", f"({p} if {q} else {r})", f"({p} or {q})"]
+        forms += [f"int({p} < {q} <= {r})", f"({name()} := {p})", f"({p}, *xs, {q})[{r} % 3]"]
+        forms += [f"sum([x * 2 for x in xs if x != {rng.choice('yz')}])", f"max({p}, {q}, {r})"]
+        return rng.choice([*forms, p, f"len((*xs, xs.append({p}) or 0, *xs))"])
+
+    def block(head, looping=looping):
+        return [head, *("    " + line for line in statements(rng, depth - 1, looping))]
+
+    forms = [
+        lambda: [f"{name()} = {value()}"],
+        lambda: [f"{name()} = {name()} = {value()}"],
+        lambda: [f"{name()} += {value()}"],
+        lambda: [f"{name()}, {name()}, {name()} = {value(1)}, {value(0)}, {value(1)}"],
+        lambda: [f"{name()}, xs[0] = xs[-1], {name()} = {value(1)}, {value(0)}"],
+        lambda: [f"xs[{value(1)} % len(xs)] += {value(1)}"],
+        lambda: [f"xs = [*xs[-2:], {value(1)}]"],
+        lambda: [
+            f"if {value(1)} > 4: "
+            + rng.choice(["break", "continue"] if looping else ["return [x]"])
+        ],
+    ]
+    if depth:
+        forms += [
+            lambda: block(f"if {value()}:") + block("else:"),
+            lambda: block(f"for {name()} in xs[:3]:", True) + block("else:"),
+            lambda: block(f"while (n := n + 1) < 6 and {value(1)}:", True),
+            lambda: (
+                block("while True:", True)[:1]
+                + ["    n += 1", "    if n > 4: break"]
+                + block("", True)[1:]
+            ),
+        ]
+    return [line for _ in range(rng.randint(1, 3)) for line in rng.choice(forms)()]
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_random_statements_agree_with_python(seed):
+    rng, scope = random.Random(seed), {}
+    lines = ["z, n, xs = 2, 0, [x, 5]", *statements(rng, 2), "return [x, y, z, *xs]"]
+    source = "\n    ".join(["def function(x, y):", *lines])
+    print(source)
+    exec(source, scope)
+    assert compare(scope["function"], SMALL[::7]) == 0
 
 
 def late_binding(a, b):

@@ -15,7 +15,7 @@ from prudent.errors import ModelError
 from prudent.formats.exports import to_frame
 from prudent.formats.text import listing
 from prudent.model import slots
-from prudent.model.backend import install
+from prudent.model.backend import OUTGROWN, install
 from prudent.model.criterion import Criterion
 from prudent.model.engine import Engine, simulator_of
 from prudent.model.model import defines
@@ -113,8 +113,12 @@ def _reporting(report: Check) -> Iterator[None]:
 
 
 def _compiles(engine: Engine) -> str:
-    reason = install(engine.port(0), [slots.ADVANCE], may_compile=True)[slots.ADVANCE]
-    return f"no: {reason}" if reason else "yes"
+    port, pairs = engine.port(0), engine.sample.pairs
+    if reason := install(port, [slots.ADVANCE], may_compile=True)[slots.ADVANCE]:
+        return f"no: {reason}"
+    for state, action in pairs:
+        port.trial(slots.ADVANCE, state, action, port.run)
+    return f"partly: {OUTGROWN}" if 2 * port.interpreted > len(pairs) else "yes"
 
 
 def _survey(report: Check, mdp: MDP, criterion: Criterion) -> None:
@@ -160,4 +164,4 @@ def _reached(mdp: MDP, sources: Mask, backwards: bool) -> Mask:
     edges = (heads, tails) if backwards else (tails, heads)
     graph = csr_array((np.ones(len(tails)), edges), shape=(count + len(table.row_ptr),) * 2)
     distances = dijkstra(graph, indices=np.flatnonzero(sources), min_only=True, unweighted=True)
-    return np.isfinite(distances[:count])  # type: ignore[no-any-return]
+    return np.isfinite(distances[:count])

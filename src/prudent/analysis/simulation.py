@@ -143,9 +143,9 @@ def _listed(model: Any, policy: Any) -> Any:
 
 
 def _lookup(engine: Engine, policy: Any, steps: float) -> Lookup | None:
-    """A solution's or a mapping's choices as a table, where the job is long enough to repay that."""
+    """A solution's or a mapping's choices as a table, if the job is long enough to repay it."""
     if isinstance(policy, Mapping) and len(policy) < steps:
-        known = engine.names or (None, None)
+        known: Any = engine.names
         sure = [
             (state, action)
             for state, action in policy.items()
@@ -178,5 +178,5 @@ def _lookup(engine: Engine, policy: Any, steps: float) -> Lookup | None:
 def _words(engine: Engine, states: Any) -> Ints:
     codec = getattr(states, "codec", None)
     if codec and codec.layout == engine.states.layout and not (codec.escaped or engine.names):
-        return states.words.reshape(-1, engine.width)  # type: ignore[no-any-return]
+        return states.words.reshape(-1, engine.width)
     return np.array([engine.pack(state) for state in states])

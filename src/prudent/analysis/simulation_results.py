@@ -99,7 +99,7 @@ class _Summary(Shown):
 
         runs = self._runs()
         measure = stream or next(iter(runs[0].measures()))
-        return histograms({run.name: run.measure(measure).totals for run in runs}, measure)
+        return histograms({run.name: run.measure(measure).totals.tolist() for run in runs}, measure)
 
     def document(self) -> Document:
         runs, columns = self._runs(), self.columns()

@@ -3,13 +3,13 @@
 from typing import Any
 
 from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
+from numba import extending, types
 
 from prudent.model import sampler
 from prudent.model.slots import CALLBACK, DONE, ENTRY, HANDLE, RECORD, RNG, SCRATCH
 
 WORD = ir.IntType(64)
+intrinsic: Any = extending.intrinsic  # its type hints don't drop the first argument, as calls do
 
 
 def _slot(context: Any, builder: Any, array_type: Any, array: Any) -> Any:

@@ -110,13 +110,13 @@ class Expansion(Port):
         self.stop, self.width, self.chance = stop, engine.width, Replay()
         self.chosen = memory(2 * slots.MOST_ACTIONS + 2)
         outcomes = HELD + MOST_PATHS
-        self.batch = Batch(
+        columns = (
             *(memory(size) for size in (BATCH * self.width, BATCH, BATCH)),
             memory(BATCH * self.streams, "d"),
             *(memory(size) for size in (MOST_PAIRS, MOST_PAIRS, MOST_PAIRS, outcomes * self.width)),
             *(memory(size, "d") for size in (outcomes, outcomes, outcomes * self.streams)),
         )
-        self.arrays = Batch(*map(np.asarray, self.batch))
+        self.batch, self.arrays = Batch(*columns), Batch(*map(np.asarray, columns))
         self.results: list[Any] = []
 
     def first_states(self) -> list[tuple[Any, float]]:
@@ -140,8 +140,8 @@ class Expansion(Port):
         self.ints[LOADED], self.ints[SKIP], self.batch.plans[0] = 1, 0, 0
         self.chosen[0], self.chosen[1] = 1, self.actions(state).index(action)
         run(call)
-        sizes = (0, 0, 1, self.streams, 1, 1, 1)
-        sizes += tuple(self.batch.ends[0] * each for each in (self.width, 1, 1, self.streams))
+        sizes = [0, 0, 1, self.streams, 1, 1, 1]
+        sizes += [self.batch.ends[0] * each for each in (self.width, 1, 1, self.streams)]
         return [array[:size].tolist() for array, size in zip(self.arrays, sizes, strict=True)]
 
     def twin(self) -> Port:

@@ -47,7 +47,7 @@ def symbol(text: str) -> int:
 
 def kind_of(value: Any) -> Kind | None:
     """The kind of a scalar, or of nested tuples and frozen dataclasses; None for anything else."""
-    cls = type(value)
+    cls: Any = type(value)
     if cls in _SCALARS:
         return _SCALARS[cls]
     if isinstance(value, Enum) and is_plain(cls):

@@ -54,7 +54,7 @@ class Port:
         self.chance: Any = Sampler(self.counter(slots.RNG), Counts(CUTOFF))
         self.chance.counter[0] = seed_word(seed)
         self.ints[slots.CALLBACK], self.ints[slots.HANDLE] = _CALLBACK_ADDRESS, id(self)
-        self.reals[slots.DISCOUNT], self.reals[slots.HORIZON] = 1.0, math.inf
+        self.floats[slots.DISCOUNT], self.floats[slots.HORIZON] = 1.0, math.inf
         self.ledger = backend.ledger(type(self.model))  # type: ignore[arg-type]
         self.error: BaseException | None = None
         self.settled: set[int] = set()  # calls that are compiled, or known not to compile
@@ -145,7 +145,7 @@ class Port:
                 f"State {state!r} has more than {slots.MOST_ACTIONS:,} actions. Split the choice "
                 "into stages, with sub-steps of duration 0."
             )
-        return actions  # type: ignore[no-any-return]
+        return actions
 
     def step(self, state: Any, action: Any) -> tuple[Any, tuple[float, ...], float]:
         """Compiled, this also frees every list made so far."""
@@ -239,4 +239,4 @@ def _callback(port: Port) -> int:
     return 0
 
 
-_CALLBACK_ADDRESS = ctypes.cast(_callback, ctypes.c_void_p).value
+_CALLBACK_ADDRESS: Any = ctypes.cast(_callback, ctypes.c_void_p).value

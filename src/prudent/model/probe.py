@@ -179,7 +179,7 @@ def _pays(reward: Any) -> bool:
 def _unrepeatable(name: str, first: Any, second: Any, state: tuple[Any, ...]) -> ModelError:
     ours, theirs = (tuple(value) if isinstance(value, list) else value for value in (first, second))
     for a, b in zip(parts_of(ours), parts_of(theirs), strict=False):
-        by_identity = type(a).__eq__ is object.__eq__ and not kind_of(a)  # type: ignore[comparison-overlap]
+        by_identity = type(a).__eq__ is object.__eq__ and not kind_of(a)
         if a is not b and type(a) is type(b) and by_identity:
             return ModelError(
                 f"{name} returns a new {type(a).__name__} each time, and those are compared by "

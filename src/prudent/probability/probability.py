@@ -43,12 +43,12 @@ class _Float(Probability, float):
     __str__ = float.__repr__
 
 
-class _Fraction(Probability, Fraction):  # type: ignore[misc]
+class _Fraction(Probability, Fraction):
     __slots__ = ()
     _plain = Fraction
 
 
-class _Decimal(Probability, Decimal):  # type: ignore[misc]
+class _Decimal(Probability, Decimal):
     __slots__ = ()
     _plain = Decimal
 

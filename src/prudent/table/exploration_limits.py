@@ -86,9 +86,9 @@ class Limits:
             size = value if path[-1:] == (len,) else int(value).bit_length()
             if size > LONGEST or (len(states) > SUSPICIOUS and self._unbounded(state, path, sign)):
                 raise ModelError(
-                    f"{_name(state, path, capital=True)} keeps growing: it has reached {_shown(value)} "
-                    f"after {len(states):,} states, and nothing seems to stop it. Cap it with min(), "
-                    "take it out of the state, or set a horizon. "
+                    f"{_name(state, path, capital=True)} keeps growing: it has reached "
+                    f"{_shown(value)} after {len(states):,} states, and nothing seems to stop it. "
+                    "Cap it with min(), take it out of the state, or set a horizon. "
                     + "".join(note + " " for note in rounding_note(states))
                     + f"{OTHERWISE}. If it does stop, explore the model with max_states= first."
                 )

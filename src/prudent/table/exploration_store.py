@@ -30,7 +30,7 @@ class Store:
         self.sizes = np.zeros(k.SIZES, np.int64)
         self.sizes[k.WIDTH :] = width, streams, restricted
         types = {name: dtype for dtype, names in _TYPES.items() for name in names.split()}
-        self.arrays = {
+        self.arrays: dict[str, Any] = {
             name: np.zeros(0, types.get(name, np.int32)) for name in k.Growing._fields[1:-1]
         }
         paid, bounded = defines(engine.model, "final_reward"), horizon is not None

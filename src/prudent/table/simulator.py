@@ -23,10 +23,10 @@ class Labels(NamedTuple):
 def simulator(mdp: Any) -> Model:
     """The model that `mdp` came from, or else one that samples its rows."""
     if mdp.source is not None:
-        return mdp.source  # type: ignore[no-any-return]
+        return mdp.source
     if "_sampled" not in vars(mdp):
         vars(mdp)["_sampled"] = (Sampled if mdp.player is None else SampledGame)(mdp)
-    return vars(mdp)["_sampled"]  # type: ignore[no-any-return]
+    return vars(mdp)["_sampled"]
 
 
 class Sampled(Model):

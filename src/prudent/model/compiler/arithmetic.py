@@ -78,7 +78,7 @@ def binary(e: Emitter, name: str, a: Value, b: Value) -> Value:
             if abs(result) < 1 << 63:
                 return integer(result)
     if name == "pow":
-        return e.unit.run(e, prelude.power, a, b)  # type: ignore[no-any-return]
+        return e.unit.run(e, prelude.power, a, b)
     return integer(_whole(e, name, a.word, b.word))
 
 

@@ -111,11 +111,12 @@ class Flow:
                     varies or all(map(identical, before.words, now.words))
                 ):
                     wider[name], self.again = kind, True
-                elif varies:
+                else:
                     arriving[name] = e.widen(now, kind)
             for name, value in arriving.items():
                 for phi, word in zip(assumed[name].words, value.words, strict=True):
-                    phi.add_incoming(word, e.b.block)
+                    if getattr(phi, "parent", None) is block:  # also where two paths enter a loop
+                        phi.add_incoming(word, e.b.block)
             e.b.branch(block)
 
     def _block(self, body: list[Any]) -> None:
@@ -208,7 +209,7 @@ class Flow:
         if isinstance(it, ir.FreeVar):
             return self.captured[it.name]
         if isinstance(it, ir.Global) and isinstance(it.value, Name):
-            return unit.global_value(self.source, it.value.name)  # type: ignore[no-any-return]
+            return unit.global_value(self.source, it.value.name)
         if isinstance(it, ir.Global | ir.Const):
             if isinstance(it.value, slice):
                 bounds = it.value.start, it.value.stop, it.value.step
@@ -235,7 +236,7 @@ class Flow:
             )
         if op == "call" and not it.varkwarg:
             args = [*map(read, it.args), *(_spread(read(it.vararg)) if it.vararg else ())]
-            return e.unit.call(e, read(it.func), args, {name: read(arg) for name, arg in it.kws})  # type: ignore[no-any-return]
+            return e.unit.call(e, read(it.func), args, {name: read(arg) for name, arg in it.kws})
         if op == "getattr":
             return objects.attribute(e, read(it.value), it.attr)
         if op in ("getitem", "static_getitem"):
@@ -254,6 +255,8 @@ class Flow:
             if op == "build_set":
                 return compound("set", [items])
             return items if op == "build_tuple" else sequences.new_list(e, items)
+        if op == "list_to_tuple":
+            return sequences.as_run(e, read(it.value))
         if op == "build_map":
             columns = ([read(pair[side]) for pair in it.items] for side in (0, 1))
             keys, values = (compound("tuple", column) for column in columns)

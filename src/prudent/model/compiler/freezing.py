@@ -78,7 +78,7 @@ def place(words: tuple[Any, ...], kept: list[Any]) -> list[int]:
     if tuple in map(type, words):
         for at, word in enumerate(words):
             if type(word) is tuple:
-                block = (ctypes.c_int64 * len(word))()
+                block: Any = (ctypes.c_int64 * len(word))()
                 block[:] = place(word, kept)
                 kept.append(block)
                 placed[at] = ctypes.addressof(block)
@@ -86,7 +86,7 @@ def place(words: tuple[Any, ...], kept: list[Any]) -> list[int]:
 
 
 def _kind(value: Any, fixed: bool, within: tuple[int, ...]) -> Kind:
-    cls = type(value)
+    cls: Any = type(value)
     if cls is int:
         return INT if -(1 << 63) <= value < 1 << 63 else unknown("an integer of over 64 bits")
     if not isinstance(value, tuple) and not struct_fields(cls) and (scalar := kind_of(value)):
@@ -142,7 +142,7 @@ def _sequence(values: Any, fixed: bool, within: tuple[int, ...]) -> Kind:
 
 def _members(value: Any) -> tuple[str, Any, dict[Any, Any]] | None:
     """The form, class and contents of anything that is made of named parts."""
-    cls = type(value)
+    cls: Any = type(value)
     if is_named(cls):
         return ("tuple", cls, dict(enumerate(value))) if is_plain(cls) else None
     if struct_fields(cls) and not isinstance(value, Model) and kind_of(value):

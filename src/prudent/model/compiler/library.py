@@ -30,6 +30,7 @@ from prudent.probability.dist import Dist
 
 Rule = Callable[..., Value]
 _NONE = Value(NONE)
+_OF_ONE_FLOAT = "sqrt exp expm1 log log1p log2 log10 sin cos tan asin acos atan tanh erf fabs"
 
 
 def apply(rule: Rule, name: str, e: Emitter, args: list[Value], named: dict[str, Value]) -> Value:
@@ -45,7 +46,7 @@ def call_builtin(e: Emitter, function: Any, args: list[Value], named: dict[str, 
     if function in RULES:
         return apply(RULES[function], name, e, args, named)
     if isinstance(function, EnumType) and len(args) == 1 and is_plain(function):
-        return e.unit.run(e, prelude.member, e.unit.constant(tuple(function)), *args)  # type: ignore[no-any-return,var-annotated]
+        return e.unit.run(e, prelude.member, e.unit.constant(tuple(function)), *args)
     if isinstance(function, type) and (
         struct_fields(function) or (is_named(function) and is_plain(function))
     ):
@@ -103,7 +104,7 @@ def _written(function: Any, sequence: bool = False) -> Rule:
     """A function of the prelude. With `sequence`, its first argument is any iterable."""
 
     def rule(e: Emitter, first: Value, *args: Value, **named: Value) -> Value:
-        return e.unit.run(e, function, iterable(e, first) if sequence else first, *args, **named)  # type: ignore[no-any-return]
+        return e.unit.run(e, function, iterable(e, first) if sequence else first, *args, **named)
 
     return rule
 
@@ -129,7 +130,7 @@ def _extreme(
     items = items if items.form in INDEXED else sequences.new_list(e, items)
     search = partial(e.unit.run, e, prelude.extreme, items, truth_value(largest), key)
     if default is None:
-        return search()  # type: ignore[no-any-return]
+        return search()
     return e.either(e.test(length(e, items), ">", 0), search, lambda: default)
 
 
@@ -141,7 +142,7 @@ def _sorted(e: Emitter, items: Value, **named: Value) -> Value:
 
 def _test_each(name: str, e: Emitter, items: Value) -> Value:
     if items.form == "generator":
-        return e.unit.exhaust(e, items, name)  # type: ignore[no-any-return]
+        return e.unit.exhaust(e, items, name)
     return _written(prelude.any_of if name == "any" else prelude.all_of, True)(e, items)
 
 
@@ -208,7 +209,7 @@ def _slice(e: Emitter, *bounds: Value) -> Value:
 
 def _isinstance(e: Emitter, value: Value, classes: Value) -> Value:
     options = classes.parts if classes.form == "tuple" else [classes]
-    cls = value.kind.cls if value.form in ("record", "struct", "tuple", "enum") else None
+    cls: Any = value.kind.cls if value.form in ("record", "struct", "tuple", "enum") else None
     cls = cls or family(value.kind) or {"text": str, "none": type(None)}.get(value.form)
     if all(option.form == "static" for option in options):
         wanted = tuple(option.kind.cls for option in options)
@@ -223,7 +224,7 @@ def _isinstance(e: Emitter, value: Value, classes: Value) -> Value:
 
 def _math(name: str, count: int, e: Emitter, *args: Value) -> Value:
     if name == "log" and len(args) == 2:
-        return e.unit.run(e, prelude.logarithm, *args)  # type: ignore[no-any-return]
+        return e.unit.run(e, prelude.logarithm, *args)
     if len(args) != count:
         raise e.give_up()
     numbers = [e.as_real(numeric(e, x)) for x in args]
@@ -243,7 +244,7 @@ def _classify(name: str, e: Emitter, value: Value) -> Value:
 def _float(e: Emitter, value: Value) -> Value:
     for text in ("inf", "-inf") if value.form == "text" else ():
         if value == e.unit.constant(text):
-            return e.unit.constant(float(text))  # type: ignore[no-any-return]
+            return e.unit.constant(float(text))
     return e.real(e.as_real(numeric(e, value)))
 
 
@@ -325,10 +326,7 @@ RULES: dict[Any, Rule] = {
         getattr(math, name): partial(_math, name, 2)
         for name in ("pow", "atan2", "fmod", "copysign")
     },
-    **{
-        getattr(math, name): partial(_math, name, 1)
-        for name in "sqrt exp expm1 log log1p log2 log10 sin cos tan asin acos atan tanh erf fabs".split()  # noqa: SIM905
-    },
+    **{getattr(math, name): partial(_math, name, 1) for name in _OF_ONE_FLOAT.split()},
     # Whatever would raise gives up instead, so a `try` never catches anything.
     eh.mark_try_block: lambda e: _NONE,
     eh.end_try_block: lambda e: _NONE,

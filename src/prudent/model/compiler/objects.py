@@ -88,7 +88,7 @@ def equal(e: Emitter, a: Value, b: Value, identical: bool = False) -> Value:
     if a.form in NUMERIC:
         return arithmetic.compare(e, "eq", a, b)
     if a.form != b.form or a.form not in ("tuple", "struct"):
-        return e.unit.run(e, prelude.equal, a, b)  # type: ignore[no-any-return]
+        return e.unit.run(e, prelude.equal, a, b)
     if len(a.parts) != len(b.parts):
         return truth_value(False)
     flags = (equal(e, *pair).word for pair in zip(a.parts, b.parts, strict=True))
@@ -104,7 +104,7 @@ def less(e: Emitter, a: Value, b: Value) -> Value:
         tied = e.test(equal(e, a.parts[0], b.parts[0]).word, "!=", 0)
         return e.either(tied, partial(less, e, *rests), partial(less, e, a.parts[0], b.parts[0]))
     if family(a.kind) and family(a.kind) is family(b.kind):
-        return e.unit.run(e, prelude.less, a, b)  # type: ignore[no-any-return]
+        return e.unit.run(e, prelude.less, a, b)
     return arithmetic.operate(e, "lt", arithmetic.numeric(e, a), arithmetic.numeric(e, b))
 
 
@@ -112,11 +112,11 @@ def contains(e: Emitter, items: Value, value: Value) -> Value:
     items = e.present(items)
     items = items.parts[0] if items.form == "set" else sequences.stream(e, items)
     if items.form == "range" and value.form in ("int", "bool"):
-        return e.unit.run(e, prelude.in_range, *map(integer, items.words), value)  # type: ignore[no-any-return]
+        return e.unit.run(e, prelude.in_range, *map(integer, items.words), value)
     if items.form == "tuple" and len(items.parts) <= 8:
         flags = (equal(e, part, value).word for part in items.parts)
         return Value(BOOL, (reduce(e.b.or_, flags, WORD(0)),))
-    return e.unit.run(e, prelude.contains, items, value)  # type: ignore[no-any-return]
+    return e.unit.run(e, prelude.contains, items, value)
 
 
 def binary(e: Emitter, name: str, a: Value, b: Value, in_place: bool = False) -> Value:
@@ -153,7 +153,7 @@ def attribute(e: Emitter, value: Value, name: str) -> Value:
     value = e.present(value)
     form, cls = value.form, value.kind.cls
     if form == "static":
-        return e.unit.watched(partial(getattr, cls, name, ...), getattr(cls, "__name__", ""))  # type: ignore[no-any-return]
+        return e.unit.watched(partial(getattr, cls, name, ...), getattr(cls, "__name__", ""))
     if form == "record" and name in value.kind.names:
         kind, skip, region = _field(value.kind, name)
         return e.load(kind, value.word, region, skip)
@@ -186,13 +186,13 @@ def _of_class(e: Emitter, value: Value, name: str, found: Any) -> Value:
         getter = e.unit.watched(
             lambda: getattr(getattr(cls, name, None), "fget", ...), cls.__module__
         )
-        return e.unit.call(e, getter, [value], {})  # type: ignore[no-any-return]
+        return e.unit.call(e, getter, [value], {})
     member = e.unit.watched(partial(getattr, cls, name, ...), cls.__module__)
     if hasattr(found, "__get__") and not isinstance(
         found, FunctionType | staticmethod | classmethod | Enum
     ):
         raise Unsupported(f"it reads {name}, a {type(found).__name__}")
-    return compound("bound", [member, value]) if isinstance(found, FunctionType) else member  # type: ignore[no-any-return]
+    return compound("bound", [member, value]) if isinstance(found, FunctionType) else member
 
 
 def _field(record: Kind, name: str) -> tuple[Kind, int, str]:

@@ -116,7 +116,7 @@ def _unpack(e: Emitter, layout: Layout, address: Any) -> Value:
 
 def _model(e: Emitter, port: Value, name: str, *args: Value, ending: Any) -> Value:
     method = objects.attribute(e, objects.attribute(e, port, "model"), name)
-    return e.unit.call(e, method, list(args), {}, ending)  # type: ignore[no-any-return]
+    return e.unit.call(e, method, list(args), {}, ending)
 
 
 def _state(e: Emitter, value: Value) -> Value:

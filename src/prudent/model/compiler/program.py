@@ -135,7 +135,7 @@ def _attach(port: Any) -> tuple[Kind, int]:
         theirs = Value(kind._replace(form="tuple"), words[0]).parts
         given = (it.words for name, it in zip(kind.names, theirs, strict=True) if name in _USERS)
         port.kept = [(kind, hash(tuple(given))), *kept]
-    return port.kept[0]  # type: ignore[no-any-return]
+    return port.kept[0]
 
 
 _USERS = ("model", "policy", "heuristic")

@@ -41,11 +41,11 @@ def iterable(e: Emitter, value: Value) -> Value:
     """`value` as something that `length` and `item` take."""
     value = e.present(value)
     if value.form == "generator":
-        return e.unit.exhaust(e, value, "list")  # type: ignore[no-any-return]
+        return e.unit.exhaust(e, value, "list")
     if value.form == "dict":
         return value.parts[0]
     if value.form == "static" and isinstance(value.kind.cls, EnumType):
-        return e.unit.constant(tuple(value.kind.cls))  # type: ignore[no-any-return,var-annotated]
+        return e.unit.constant(tuple(value.kind.cls))
     if value.form not in INDEXED + ONE_SHOT:
         raise Unsupported(f"it goes through a {describe(value.kind)}")
     return value
@@ -169,7 +169,7 @@ def subscript(e: Emitter, value: Value, index: Value) -> Value:
     if value.form == "pointer":  # our own memory, whose bounds the drivers keep
         return e.load(value.kind.parts[0], e.offset(value.word, index.word), "port")
     if value.form == "dict":
-        return e.unit.run(e, prelude.look_up, *value.parts, index)  # type: ignore[no-any-return]
+        return e.unit.run(e, prelude.look_up, *value.parts, index)
     if value.form not in INDEXED:
         raise Unsupported(f"it indexes a {describe(value.kind)}")
     if value.form == "array":
@@ -181,7 +181,7 @@ def subscript(e: Emitter, value: Value, index: Value) -> Value:
 
 def _span(e: Emitter, count: Any, start: Value, stop: Value, step: Value) -> Value:
     stride = integer(1) if step.form == "none" else step
-    return e.unit.run(e, prelude.span, integer(count), start, stop, stride)  # type: ignore[no-any-return]
+    return e.unit.run(e, prelude.span, integer(count), start, stop, stride)
 
 
 def _slice(e: Emitter, value: Value, *bounds: Value) -> Value:
@@ -198,7 +198,7 @@ def _slice(e: Emitter, value: Value, *bounds: Value) -> Value:
         first = e.offset(run.word, span.word, size(run.kind.parts[0]))
         return Value(run.kind, (first, span.words[2]))
     chosen = e.unit.run(e, prelude.select, value, span)
-    return chosen if family(value.kind) is list else as_run(e, chosen)  # type: ignore[no-any-return]
+    return chosen if family(value.kind) is list else as_run(e, chosen)
 
 
 def assign(e: Emitter, target: Value, index: Value, value: Value) -> None:

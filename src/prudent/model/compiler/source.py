@@ -6,8 +6,7 @@ from functools import lru_cache
 from types import CellType, CodeType, FunctionType
 from typing import Any, NamedTuple
 
-from numba.core import analysis, ir
-from numba.core.compiler import run_frontend
+from numba.core import analysis, bytecode, interpreter, ir, postproc
 
 from prudent.model.compiler.values import Unsupported
 
@@ -33,7 +32,7 @@ def blocks_of(code: CodeType, filename: str) -> Blocks:
     scope = {name: Name(name) for name in code.co_names} | {"__name__": __name__}
     cells = tuple(CellType(Name(name)) for name in code.co_freevars)
     try:
-        blocks = run_frontend(FunctionType(_readable(code), scope, None, None, cells)).blocks
+        blocks = _read(FunctionType(_readable(code), scope, None, None, cells))
     except Unsupported:
         raise
     except Exception as error:
@@ -65,17 +64,50 @@ def blocks_of(code: CodeType, filename: str) -> Blocks:
     return Blocks({label: blocks[label].body for label in reversed(order)}, live, changing, doomed)
 
 
+class _Reader(interpreter.Interpreter):
+    def _remove_unused_temporaries(self) -> None:
+        """Numba's also merges `$t = f(); x = $t`, which is wrong if `$t` is read again."""
+        block: Any = self.current_block
+        unused = self.assigner.unused_dests
+        block.body = [
+            it
+            for it in block.body
+            if not (isinstance(it, ir.Assign) and it.target.is_temp and it.target.name in unused)
+        ]
+
+    def op_LIST_EXTEND(self, inst: Any, target: str, value: str, extendvar: str, res: str) -> None:
+        """Numba's refuses a `*` that follows a branch."""
+        items, more = self.get(target), self.get(value)
+        method = self.store(ir.Expr.getattr(items, "extend", loc=self.loc), extendvar)
+        self.store(ir.Expr.call(method, (more,), (), loc=self.loc), res)
+
+
+def _read(function: FunctionType) -> Any:
+    identity = bytecode.FunctionIdentity.from_function(function)
+    read = _Reader(identity).interpret(bytecode.ByteCode(identity))
+    for block in read.blocks.values():
+        # Left over where a tuple with a `*` has a branch in it. The list is only named, not used.
+        for it in block.find_exprs("list_to_tuple"):
+            it.value = block.scope.get(it.info[0])
+    postproc.PostProcessor(read).run()
+    return read.blocks
+
+
 def _readable(code: CodeType) -> CodeType:
     """Numba refuses format specifications, though they are harmless in a message that is raised.
 
-    They become other operations on strings, which in turn are refused anywhere else.
+    They become other operations on strings, which in turn are refused anywhere else. Python 3.14's
+    inlined `any`, `all` and `tuple` are skipped, in favour of the plain call beside them.
     """
     raw = bytearray(code.co_code)
     for instruction in dis.get_instructions(code):
         name, at = instruction.opname, instruction.offset
         if name == "STORE_DEREF" and instruction.argval in code.co_freevars:
             raise Unsupported(f"{code.co_name} assigns to the outer variable {instruction.argval}")
-        if name == "FORMAT_WITH_SPEC" or (name == "FORMAT_VALUE" and raw[at + 1] & 4):
+        if name == "LOAD_COMMON_CONSTANT" and raw[at + 2] == dis.opmap["IS_OP"]:
+            nothing = dis.opmap["NOP"], 0
+            raw[at - 2 : at + 4] = *nothing, *nothing, dis.opmap["LOAD_SMALL_INT"], 0
+        elif name == "FORMAT_WITH_SPEC" or (name == "FORMAT_VALUE" and raw[at + 1] & 4):
             raw[at : at + 2] = dis.opmap["BUILD_STRING"], 2
         elif name in ("FORMAT_VALUE", "CONVERT_VALUE"):
             raw[at : at + 2] = dis.opmap.get("FORMAT_SIMPLE") or dis.opmap["FORMAT_VALUE"], 0

@@ -163,7 +163,7 @@ def _unify_numbers(a: Kind, b: Kind) -> Kind | None:
     origin = a.names if a.names == b.names else MAYBE_NUMPY
     a, b = a._replace(names=()), b._replace(names=())
     kind: Any = merge(a, b) if a == b or "float" in (a.form, b.form) else Kind("int")
-    return kind._replace(names=origin)  # type: ignore[no-any-return]
+    return kind._replace(names=origin)
 
 
 def unify_all(kinds: Sequence[Kind]) -> Kind | None:
