@@ -3,7 +3,8 @@
 import itertools
 import math
 import random
-from dataclasses import dataclass
+import sys
+from dataclasses import dataclass, replace
 from enum import Enum, IntEnum
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -134,6 +135,16 @@ class Rules:
         return number + cls.bonus
 
 
+@dataclass(frozen=True)
+class Box:
+    x: int
+    y: float = 2
+
+    def area(self):
+        return self.x * self.y
+
+
+BOX, TENTH, TENTHS = Box(1), np.float64(0.1), np.arange(10) / 10
 RULES, BOARD, JUMPS = Rules(), tuple(range(10, 22)), {1: 38, 4: 14, -2: 0}
 PAIRS = [(1, 0.25), (3, 0.75)]
 
@@ -262,6 +273,22 @@ IDIOMS = [
     lambda a, b: [BOARD[size] * share for size, share in PAIRS],
     lambda a, b: (RULES.table[a, b], RULES.doubled[b][a], RULES.table.shape[0], len(RULES.table)),
     lambda a, b: (RULES.half(a), RULES.more(b), RULES.limit is None, Rules.bonus),
+    lambda a, b: [*RULES.table[a:b, 1], *RULES.table[::-1][a], RULES.table[1:, b].sum()],
+    lambda a, b: (RULES.table[a].max(), RULES.table[:, b].min(), RULES.table[:a].size),
+    lambda a, b: (np.clip(a, -1, b), np.minimum(a, 0.5), np.maximum(a, b) // 2),
+    lambda a, b: (RULES.table[0, 1] > a) + (RULES.table[0, 1] > b),
+    lambda a, b: (TENTHS[1] > a) * (TENTHS[2] > b) + (a > TENTH) * (b > TENTH) - (a > b) * 2,
+    lambda a, b: (round(TENTHS[a] * 0.35 * b, 2), round(TENTH * a / 4, 2), round(a * 0.335, 2)),
+    lambda a, b: (sum(TENTHS[:a]), sum([TENTH] * b), sum([float(it) for it in TENTHS[a:]])),
+    lambda a, b: RULES.table[1, 1] ** a,
+    lambda a, b: (*BOARD[:2], a if a > b else 0, *((a,) if b else (b, b)), *[1, 2, 3]),
+    lambda a, b: [*map(abs, range(a, b)), *filter(None, (a, b)), *filter(lambda x: x > a, BOARD)],
+    lambda a, b: [x * 10 + y for x, y in itertools.product(range(a), [b, 1])],
+    lambda a, b: list(itertools.combinations(BOARD[:a], 3)),
+    lambda a, b: list(itertools.permutations([a, b, 0], 2)),
+    lambda a, b: list(itertools.combinations_with_replacement(range(a), 2)),
+    lambda a, b: (Box(a) == Box(1, b), replace(BOX, y=a) != Box(1, b), Box(a, b) == (a, b)),
+    lambda a, b: (Box(a, y=b) if a else BOX).area(),
     edits_a_list,
     widens_a_list,
     nested_lists,
@@ -281,8 +308,31 @@ def test_an_idiom_runs_compiled_and_agrees_with_python(function):
     assert compare(function, SMALL) == 0
 
 
-def test_numpy_bools_add_as_numpy_has_it():
-    assert compare(lambda a, b: (RULES.table[0, 1] > a) + (RULES.table[0, 1] > b), SMALL) > 0
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda a, b: (a < TENTH if b else a > 0) + (b < TENTH),
+        lambda a, b: round((TENTH if a > b else 0.1) * 3.35 * a, 2),
+        lambda a, b: sum([1, 0.1 * a, 0.2, b, 0.7]),
+        lambda a, b: sum([0.1] * b + [TENTH] * a),
+        lambda a, b: sum([a / 7, b / 10, 0.3, 1e16, -1e16], 1),
+        lambda a, b: (math.copysign(1, a * 1.0 % -2), math.atan2(-(a if b else 0.5), -1)),
+    ],
+)
+def test_where_a_numbers_class_matters_the_answer_is_pythons(function):
+    assert compare(function, SMALL) < len(SMALL)
+
+
+def test_an_unknown_python_or_a_failing_compiler_means_the_interpreter(monkeypatch):
+    def reason():
+        port = Engine(Calculator(max)).port(0)
+        assert not port.prepare(slots.ADVANCE, steps=math.inf)
+        return port.excuses[slots.ADVANCE]
+
+    monkeypatch.setitem(sys.modules, "prudent.model.compiler", None)
+    assert "compiler failed" in reason()
+    monkeypatch.setattr("prudent.model.backend.NEWEST_PYTHON", (3, 0))
+    assert "only up to 3.0" in reason()
 
 
 def test_running_out_of_scratch_memory_is_left_to_python():
@@ -311,6 +361,61 @@ def test_random_arithmetic_agrees_with_python():
     assert compiled > 30
 
 
+def statements(rng, depth, looping=False):
+    """Lines that use x, y, z and the list xs."""
+
+    def name():
+        return rng.choice("xyz")
+
+    def value(depth=2):
+        if not depth:
+            return rng.choice(["x", "y", "z", "1", "3", "len(xs)", "xs[-1]"])
+        p, q, r = (value(depth - 1) for _ in range(3))
+        forms = [f"({p} + {q})", f"({p} - {q})", f"({p} if {q} else {r})", f"({p} or {q})"]
+        forms += [f"int({p} < {q} <= {r})", f"({name()} := {p})", f"({p}, *xs, {q})[{r} % 3]"]
+        forms += [f"sum([x * 2 for x in xs if x != {rng.choice('yz')}])", f"max({p}, {q}, {r})"]
+        return rng.choice([*forms, p, f"len((*xs, xs.append({p}) or 0, *xs))"])
+
+    def block(head, looping=looping):
+        return [head, *("    " + line for line in statements(rng, depth - 1, looping))]
+
+    forms = [
+        lambda: [f"{name()} = {value()}"],
+        lambda: [f"{name()} = {name()} = {value()}"],
+        lambda: [f"{name()} += {value()}"],
+        lambda: [f"{name()}, {name()}, {name()} = {value(1)}, {value(0)}, {value(1)}"],
+        lambda: [f"{name()}, xs[0] = xs[-1], {name()} = {value(1)}, {value(0)}"],
+        lambda: [f"xs[{value(1)} % len(xs)] += {value(1)}"],
+        lambda: [f"xs = [*xs[-2:], {value(1)}]"],
+        lambda: [
+            f"if {value(1)} > 4: "
+            + rng.choice(["break", "continue"] if looping else ["return [x]"])
+        ],
+    ]
+    if depth:
+        forms += [
+            lambda: block(f"if {value()}:") + block("else:"),
+            lambda: block(f"for {name()} in xs[:3]:", True) + block("else:"),
+            lambda: block(f"while (n := n + 1) < 6 and {value(1)}:", True),
+            lambda: (
+                block("while True:", True)[:1]
+                + ["    n += 1", "    if n > 4: break"]
+                + block("", True)[1:]
+            ),
+        ]
+    return [line for _ in range(rng.randint(1, 3)) for line in rng.choice(forms)()]
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_random_statements_agree_with_python(seed):
+    rng, scope = random.Random(seed), {}
+    lines = ["z, n, xs = 2, 0, [x, 5]", *statements(rng, 2), "return [x, y, z, *xs]"]
+    source = "\n    ".join(["def function(x, y):", *lines])
+    print(source)
+    exec(source, scope)
+    assert compare(scope["function"], SMALL[::7]) == 0
+
+
 def late_binding(a, b):
     read = lambda: a  # noqa: E731
     a = b
@@ -326,6 +431,12 @@ def changes_a_global(a, b):
     PAIRS.append(a)
 
 
+def extends_from_itself(a, b):
+    items = [a]
+    items.extend(items[-1] + b for _ in range(3))
+    return items
+
+
 def recursive(a, b):
     return recursive(a - 1, b) if a > 0 else b
 
@@ -336,6 +447,7 @@ def recursive(a, b):
         late_binding,
         used_twice,
         changes_a_global,
+        extends_from_itself,
         recursive,
         lambda a, b: len(str(a)),
         lambda a, b: f"{a!r}" == "1",

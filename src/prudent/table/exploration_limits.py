@@ -86,9 +86,9 @@ class Limits:
             size = value if path[-1:] == (len,) else int(value).bit_length()
             if size > LONGEST or (len(states) > SUSPICIOUS and self._unbounded(state, path, sign)):
                 raise ModelError(
-                    f"{_name(state, path, capital=True)} keeps growing: it has reached {_shown(value)} "
-                    f"after {len(states):,} states, and nothing seems to stop it. Cap it with min(), "
-                    "take it out of the state, or set a horizon. "
+                    f"{_name(state, path, capital=True)} keeps growing: it has reached "
+                    f"{_shown(value)} after {len(states):,} states, and nothing seems to stop it. "
+                    "Cap it with min(), take it out of the state, or set a horizon. "
                     + "".join(note + " " for note in rounding_note(states))
                     + f"{OTHERWISE}. If it does stop, explore the model with max_states= first."
                 )
@@ -137,10 +137,15 @@ class Limits:
 def free_memory() -> int:
     import psutil
 
-    free = psutil.virtual_memory().available
-    with suppress(OSError, ValueError):  # a container's limit, which psutil does not see
-        limit = int(Path("/sys/fs/cgroup/memory.max").read_text())
-        free = min(free, limit - psutil.Process().memory_info().rss)
+    free, used = psutil.virtual_memory().available, psutil.Process().memory_info()
+    for name in ("memory.max", "memory/memory.limit_in_bytes"):  # a container's limit
+        with suppress(OSError, ValueError):
+            free = min(free, int(Path("/sys/fs/cgroup", name).read_text()) - used.rss)
+    with suppress(ImportError):  # `ulimit -v`
+        import resource
+
+        if (limit := resource.getrlimit(resource.RLIMIT_AS)[0]) != resource.RLIM_INFINITY:
+            free = min(free, limit - used.vms)
     return int(free)
 
 

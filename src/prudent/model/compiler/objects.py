@@ -9,14 +9,22 @@ from typing import Any
 from prudent.model.compiler import arithmetic, prelude, sequences
 from prudent.model.compiler.emitter import BIT, WORD, Emitter, integer, truth_value
 from prudent.model.compiler.sequences import INDEXED, family
-from prudent.model.compiler.values import NUMERIC, Unsupported, Value, compound, describe, size
+from prudent.model.compiler.values import (
+    MAYBE_NUMPY,
+    NUMERIC,
+    Unsupported,
+    Value,
+    compound,
+    describe,
+    size,
+)
 from prudent.model.kinds import BOOL, INT, Kind, symbol
 
 
 def truth(e: Emitter, value: Value) -> Value:
     form = value.form
     if form == "bool":
-        return value
+        return value.of_origin()
     if form in NUMERIC:
         return arithmetic.compare(e, "ne", value, integer(0))
     if form == "optional":
@@ -46,6 +54,8 @@ def _category(value: Value) -> Any:
     """Values of two categories are never equal. None where it isn't that simple."""
     if value.form == "enum":
         return value.kind.cls if _pure_enum(value.kind) else None
+    if value.form == "struct":
+        return value.kind.cls
     simple = value.form if value.form in ("text", "none") else None
     return "number" if value.form in NUMERIC else simple or family(value.kind)
 
@@ -64,7 +74,11 @@ def equal(e: Emitter, a: Value, b: Value, identical: bool = False) -> Value:
     if a.kind == b.kind and a.form == "static":
         return truth_value(True)
     singletons = a.form in ("enum", "bool") or (a.form == "int" and a.kind.cls)
-    if a.kind == b.kind and (singletons or (a.form == "text" and not identical)):
+    if (
+        a.kind == b.kind
+        and not a.kind.names
+        and (singletons or (a.form == "text" and not identical))
+    ):
         return arithmetic.compare(e, "eq", integer(a.word), integer(b.word))
     if identical or not (_category(a) and _category(b)):
         names = f"{describe(a.kind)} with {describe(b.kind)}"
@@ -73,8 +87,8 @@ def equal(e: Emitter, a: Value, b: Value, identical: bool = False) -> Value:
         return truth_value(False)
     if a.form in NUMERIC:
         return arithmetic.compare(e, "eq", a, b)
-    if a.form != "tuple" or b.form != "tuple":
-        return e.unit.run(e, prelude.equal, a, b)  # type: ignore[no-any-return]
+    if a.form != b.form or a.form not in ("tuple", "struct"):
+        return e.unit.run(e, prelude.equal, a, b)
     if len(a.parts) != len(b.parts):
         return truth_value(False)
     flags = (equal(e, *pair).word for pair in zip(a.parts, b.parts, strict=True))
@@ -90,39 +104,43 @@ def less(e: Emitter, a: Value, b: Value) -> Value:
         tied = e.test(equal(e, a.parts[0], b.parts[0]).word, "!=", 0)
         return e.either(tied, partial(less, e, *rests), partial(less, e, a.parts[0], b.parts[0]))
     if family(a.kind) and family(a.kind) is family(b.kind):
-        return e.unit.run(e, prelude.less, a, b)  # type: ignore[no-any-return]
-    return arithmetic.compare(e, "lt", arithmetic.numeric(e, a), arithmetic.numeric(e, b))
+        return e.unit.run(e, prelude.less, a, b)
+    return arithmetic.operate(e, "lt", arithmetic.numeric(e, a), arithmetic.numeric(e, b))
 
 
 def contains(e: Emitter, items: Value, value: Value) -> Value:
     items = e.present(items)
     items = items.parts[0] if items.form == "set" else sequences.stream(e, items)
     if items.form == "range" and value.form in ("int", "bool"):
-        return e.unit.run(e, prelude.in_range, *map(integer, items.words), value)  # type: ignore[no-any-return]
+        return e.unit.run(e, prelude.in_range, *map(integer, items.words), value)
     if items.form == "tuple" and len(items.parts) <= 8:
         flags = (equal(e, part, value).word for part in items.parts)
         return Value(BOOL, (reduce(e.b.or_, flags, WORD(0)),))
-    return e.unit.run(e, prelude.contains, items, value)  # type: ignore[no-any-return]
+    return e.unit.run(e, prelude.contains, items, value)
 
 
 def binary(e: Emitter, name: str, a: Value, b: Value, in_place: bool = False) -> Value:
+    if name in ("eq", "ne") and a.form in NUMERIC and b.form in NUMERIC:
+        return arithmetic.operate(e, name, a, b)
     if name in ("eq", "ne", "is_", "is_not"):
         same = equal(e, a, b, identical=name.startswith("is"))
-        return same if name in ("eq", "is_") else negation(e, same)
+        result = same if name in ("eq", "is_") else negation(e, same)
+        inner = [it.parts[0] if it.form == "optional" else it for it in (a, b)]
+        numpy = any(it.form in NUMERIC and it.kind.names for it in inner)
+        return result.of_origin(MAYBE_NUMPY) if numpy and name in ("eq", "ne") else result
     if name == "contains":
         return contains(e, a, b)
     a, b = e.present(a), e.present(b)
     if a.form in NUMERIC and b.form in NUMERIC:
-        operate = arithmetic.compare if name in arithmetic.RELATIONS else arithmetic.binary
-        return operate(e, name, a, b)
+        return arithmetic.operate(e, name, a, b)
     if name in ("lt", "gt"):
         return less(e, a, b) if name == "lt" else less(e, b, a)
     if name in ("le", "ge"):
         strictly = binary(e, name[0] + "t", a, b)
-        return Value(BOOL, (e.b.or_(strictly.word, equal(e, a, b).word),))
+        return Value(strictly.kind, (e.b.or_(strictly.word, equal(e, a, b).word),))
     if in_place and family(a.kind) is list:
         if name == "add" and a.form == "list":
-            sequences.extend(e, a, b)
+            sequences.extend_own(e, a, b)
             return a
     elif name == "add" and family(a.kind) and family(a.kind) is family(b.kind):
         return sequences.concatenate(e, a, b)
@@ -135,19 +153,26 @@ def attribute(e: Emitter, value: Value, name: str) -> Value:
     value = e.present(value)
     form, cls = value.form, value.kind.cls
     if form == "static":
-        return e.unit.watched(partial(getattr, cls, name, ...), getattr(cls, "__name__", ""))  # type: ignore[no-any-return]
+        return e.unit.watched(partial(getattr, cls, name, ...), getattr(cls, "__name__", ""))
     if form == "record" and name in value.kind.names:
         kind, skip, region = _field(value.kind, name)
         return e.load(kind, value.word, region, skip)
     if form == "tuple" and cls and name in cls._fields:
         return value.parts[cls._fields.index(name)]
-    if form == "array" and name == "shape":
-        return compound("tuple", list(map(integer, value.words[1::2])))
+    if form == "struct" and name in value.kind.names:
+        return value.parts[value.kind.names.index(name)]
+    if form == "array" and name in ("shape", "size"):
+        axes = value.words[1::2]
+        return (
+            compound("tuple", list(map(integer, axes)))
+            if name == "shape"
+            else integer(reduce(e.b.mul, axes))
+        )
     if form in ("int", "enum") and cls and name in ("value", "name"):
         members = e.unit.constant(tuple(cls))
         at = value.word if form == "enum" else e.unit.run(e, prelude.index, members, value).word
         return sequences.item(e, e.unit.constant(tuple(getattr(it, name) for it in cls)), at)
-    if form in ("record", "tuple", "int", "enum") and cls and name != "_replace":
+    if form in ("record", "struct", "tuple", "int", "enum") and cls and name != "_replace":
         found = inspect.getattr_static(cls, name, ...)
         built_in = isinstance(found, MethodDescriptorType | WrapperDescriptorType)
         if found is not ... and not built_in:
@@ -161,13 +186,13 @@ def _of_class(e: Emitter, value: Value, name: str, found: Any) -> Value:
         getter = e.unit.watched(
             lambda: getattr(getattr(cls, name, None), "fget", ...), cls.__module__
         )
-        return e.unit.call(e, getter, [value], {})  # type: ignore[no-any-return]
+        return e.unit.call(e, getter, [value], {})
     member = e.unit.watched(partial(getattr, cls, name, ...), cls.__module__)
     if hasattr(found, "__get__") and not isinstance(
         found, FunctionType | staticmethod | classmethod | Enum
     ):
         raise Unsupported(f"it reads {name}, a {type(found).__name__}")
-    return compound("bound", [member, value]) if isinstance(found, FunctionType) else member  # type: ignore[no-any-return]
+    return compound("bound", [member, value]) if isinstance(found, FunctionType) else member
 
 
 def _field(record: Kind, name: str) -> tuple[Kind, int, str]:
