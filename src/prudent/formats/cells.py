@@ -14,6 +14,7 @@ from prudent.runtime.arrays import Floats, Ints, Mask
 from prudent.runtime.extras import require
 from prudent.runtime.threads import in_parallel
 
+LEFT_OUT = "The column {!r} holds no numbers and was left out."
 _GAP = r"[\s\x{a0}\x{202f}\x{2009}'’]"  # noqa: RUF001  (between groups of digits, too)
 _DECORATED = (
     r"^(?P<open>\(?)(?P<sign>[-+]?)[$€£¥]?(?P<inner>-?)(?P<number>[\d.,]*\d[.,]?(?:[eE][-+]?\d+)?)"
@@ -33,6 +34,8 @@ def numbers(
     cells = [sheet.columns[column] for column in columns]
     for mark in [decimal] if decimal else [".", ","]:
         with suppress(pa.ArrowInvalid):
+            if len(sheet.rows) > 10_000:  # Arrow fails only after it has tried every cell
+                _plain([column[:100] for column in cells], mark)
             plain = _plain(cells, mark)
             if decimal or _settled(sheet, cells, plain, mark):
                 return (
@@ -40,7 +43,10 @@ def numbers(
                     if empty is None
                     else [_fill(*p, empty) for p in zip(plain, cells, strict=True)]
                 )
-    parts = [_Parts(_as_text(column)) for column in cells]
+    parts = [
+        _Parts(_as_text(column), stored=not (sheet.separator or (sheet.typed and is_text(column))))
+        for column in cells
+    ]
     shown = {mark for mark in ".," if any(part.shows(mark) for part in parts)}
     if decimal is None and shown != {".", ","}:
         decimal = shown.pop() if shown else None
@@ -52,9 +58,12 @@ def numbers(
 def _plain(cells: list[Any], mark: str) -> list[Floats]:
     def convert(number: int) -> Floats:
         column = _as_text(cells[number]) if isinstance(cells[number], np.ndarray) else cells[number]
-        if is_text(column) and mark == ",":  # a point must fail here
-            column = pc.replace_substring(pc.replace_substring(column, ".", "?"), ",", ".")
-        elif not is_text(column) and not _is_number(column):
+        if is_text(column):
+            if pc.any(pc.match_substring(column[:100], " ")).as_py():
+                column = pc.ascii_trim_whitespace(column)
+            if mark == ",":  # a point must fail here
+                column = pc.replace_substring(pc.replace_substring(column, ".", "?"), ",", ".")
+        elif not _is_number(column):
             raise pa.ArrowInvalid
         return np.asarray(column.cast(pa.float64(), safe=False))
 
@@ -116,7 +125,8 @@ def _encoded(column: Any) -> tuple[Any, Ints]:
 class _Parts:
     """A column's distinct cells, taken apart: `(1,200.50)`, `$3`, `25 %`, `1/3`."""
 
-    def __init__(self, column: Any) -> None:
+    def __init__(self, column: Any, stored: bool = False) -> None:
+        """`stored` says that cells may have been numbers, which we wrote out with a point."""
         self.cells, self.codes = _encoded(column)
         bare = pc.replace_substring(pc.utf8_trim_whitespace(self.cells), "\u2212", "-")
         # A gap inside a number is dropped only between thousands, so "1 1/2" is not 11/2.
@@ -124,10 +134,11 @@ class _Parts:
         self.bare = pc.replace_substring_regex(bare, _GAP, "")
         self.match = pc.extract_regex(self.bare, _DECORATED)
         self.number = self.part("number")
-        self.either = self._matches(self.number, _EITHER)
+        typed = ~(stored & self._matches(self.cells, r"^-?\d+\.\d\d[1-9]$"))
+        self.either = self._matches(self.number, _EITHER) & typed
         self.fits = {
             ".": self._matches(self.number, _POINT),
-            ",": self._matches(self.number, _COMMA),
+            ",": self._matches(self.number, _COMMA) & typed,
         }
 
     @staticmethod
