@@ -20,6 +20,7 @@ MAY_IMPORT = {
     "exact": MODEL | {"table"},
     "tree": MODEL,
     "analysis": MODEL | {"table", "exact", "tree"},
+    "learning": MODEL | {"table", "exact", "tree", "analysis"},
 }
 
 

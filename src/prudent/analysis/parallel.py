@@ -63,12 +63,10 @@ def run_batches(
     `work` maps a batch of neighbouring items to their results. A batch that is lost is tried
     again item by item, so that an item which kills its worker takes no other with it.
     """
-    if hasattr(executor, "get_executor"):  # a Dask client
-        executor = executor.get_executor(pure=False)
-    job = _shipped((work, items))
+    executor, job = _standard(executor), _shipped((work, items))
     running: dict[Future[Any], range] = {}
 
-    def submit(batch: range) -> None:
+    def start(batch: range) -> None:
         try:
             future = executor.submit(_run, job, batch)
         except BrokenExecutor as error:
@@ -78,7 +76,7 @@ def run_batches(
 
     try:
         for first in range(0, len(items), size):
-            submit(range(len(items))[first : first + size])
+            start(range(len(items))[first : first + size])
         while running:
             for future in wait(running, return_when=FIRST_COMPLETED).done:
                 batch = running.pop(future)
@@ -86,15 +84,40 @@ def run_batches(
                     RuntimeError("It was cancelled.") if future.cancelled() else future.exception()
                 )
                 if error is None:
-                    yield from zip(batch, cloudpickle.loads(future.result()), strict=True)
+                    yield from zip(batch, received(future), strict=True)
                 elif len(batch) == 1:
                     yield batch[0], error
                 else:
                     for position in batch:
-                        submit(range(position, position + 1))
+                        start(range(position, position + 1))
     finally:
         for future in running:
             future.cancel()
+
+
+def submit(executor: Any, function: Callable[[Any], Any], argument: Any) -> Future[Any]:
+    """Start `function(argument)` on a worker. `received` reads the result."""
+    return _standard(executor).submit(_call, _shipped((function, argument)))  # type: ignore[no-any-return]
+
+
+def received(future: Future[Any]) -> Any:
+    return cloudpickle.loads(future.result())
+
+
+def worker_count(executor: Any) -> int:
+    if hasattr(executor, "nthreads"):
+        return max(1, sum(executor.nthreads().values()))
+    return int(getattr(executor, "_max_workers", 2))
+
+
+def _standard(executor: Any) -> Any:
+    """A Dask client as an `Executor`."""
+    return executor.get_executor(pure=False) if hasattr(executor, "get_executor") else executor
+
+
+def _call(job: bytes) -> bytes:
+    function, argument = cloudpickle.loads(job)
+    return _shipped(function(argument))
 
 
 def _run(job: bytes, batch: range) -> bytes:

@@ -35,3 +35,6 @@ class LostSales(Model):
         cost = self.holding_cost * left + self.penalty * max(demand - stock, 0)
         arriving = (*pipeline[1:], order)
         return (left + arriving[0], *arriving[1:]), cost
+
+    def observe(self, pipeline: Pipeline) -> Pipeline:
+        return pipeline  # what `train` lets its network see

@@ -7,7 +7,11 @@ paths share informs them all, and a race between threads heals at the next visit
 import numpy as np
 
 from prudent.tree.compiling import inlined
-from prudent.tree.tree import CAPPED, FRESH, OPEN, Tree, edges_of, mover
+from prudent.tree.tree import CAPPED, OPEN, Tree, edges_of, mover
+
+# Visits to a node's favourite edge after which its own first estimate no longer counts, and
+# after which only that edge does.
+TRUSTED, CONVINCED = 32, 1000
 
 
 @inlined
@@ -29,7 +33,7 @@ def edge_value(tree: Tree, at: int, side: int) -> float:
 
 @inlined
 def revalue(tree: Tree, node: int) -> None:
-    """Average the open edges by visits, unless a settled edge is better."""
+    """Average the open edges by visits, leaning to the favourite; or take a better settled one."""
     own, sign = mover(tree, node)
     settled, best, unsettled = 0, -np.inf, False
     lead, most, passed = 0.0, 0.0, 0
@@ -42,16 +46,14 @@ def revalue(tree: Tree, node: int) -> None:
         if edge.status >= CAPPED and edge.q > best:
             settled, best = at, edge.q
     tree.nodes[node].visits = passed
-    spread = np.float64(tree.nodes[node].spread)
-    doubt = tree.tune[13] / (spread * spread) if spread else 0.0
-    first = 1.0 if most < 32 else 0.0
+    first = 1.0 if most < TRUSTED else 0.0
     total, weight = first * sign * tree.values[node, own].estimate, first
     for at in edges_of(tree, node):
-        share = _share(tree, at, lead, doubt)
+        share = _share(tree, at)
         total += share * tree.edges[at].q if share else 0.0
         weight += share
     mean = total / weight
-    mean += (lead - mean) * tree.tune[2] * min(1.0, most / tree.tune[3])
+    mean += (lead - mean) * min(1.0, most / CONVINCED)
     if unsettled and mean > best:
         settled = 0
     for side in range(len(tree.weights)):
@@ -63,15 +65,12 @@ def revalue(tree: Tree, node: int) -> None:
         else:
             found = first * value.estimate / weight
             for at in edges_of(tree, node):
-                share = _share(tree, at, lead, doubt)
+                share = _share(tree, at)
                 if share:
                     found += share / weight * edge_value(tree, at, side)
         value.mean = min(max(found, value.lower), value.upper)
 
 
 @inlined
-def _share(tree: Tree, at: int, lead: float, doubt: float) -> float:
-    edge = tree.edges[at]
-    visits, behind = np.float64(edge.visits), max(0.0, lead - edge.q)
-    share = visits * (1.0 - doubt * behind * behind * (visits - tree.tune[14]))
-    return min(share, visits) if (edge.status == OPEN) & (share > 0) else 0.0
+def _share(tree: Tree, at: int) -> float:
+    return np.float64(tree.edges[at].visits) if tree.edges[at].status == OPEN else 0.0

@@ -19,23 +19,18 @@ BRANCH = record(parent="i8", action="i8", visits="i8", q="f8", node="i8")
 
 
 @inlined
-def most_visited(tree: Tree, node: int) -> int:
-    """Among the edges that no proof has settled; 0 if there is none."""
+def favoured(tree: Tree, node: int) -> int:
+    """The best of the edges with at least half the most visits; 0 if proofs settle them all."""
     best, most = 0, (-1, 0.0)
     for at in edges_of(tree, node):
         edge = tree.edges[at]
         rank = np.int64(edge.visits), edge.q if edge.status == OPEN else edge.prior + edge.q
         if edge.status < CAPPED and rank > most:
             best, most = at, rank
-    if tree.tune[12]:
-        for at in edges_of(tree, node):
-            edge = tree.edges[at]
-            if (
-                edge.status == OPEN
-                and edge.visits >= tree.tune[12] * most[0]
-                and edge.q > tree.edges[best].q
-            ):
-                best = at
+    for at in edges_of(tree, node):
+        edge = tree.edges[at]
+        if edge.status == OPEN and 2 * edge.visits >= most[0] and edge.q > tree.edges[best].q:
+            best = at
     return best
 
 
@@ -62,7 +57,7 @@ def conclude(tree: Tree, plan: Plan, moves: Records, verdicts: Records, values: 
         source, verdict = plan.roots[root], verdicts[root]
         node, halving = source.node, plan.settings[0].gumbel > 0
         first, (own, _) = np.int64(tree.nodes[node].first), mover(tree, node)
-        favourite = contender(tree, plan, root, halving) if halving else most_visited(tree, node)
+        favourite = contender(tree, plan, root, halving) if halving else favoured(tree, node)
         best = overrule(tree, node, favourite)
         verdict.choice, verdict.count = best - first, tree.nodes[node].count
         verdict.simulations = min(source.taken, source.budget)
@@ -108,7 +103,7 @@ def sketch(tree: Tree, root: int, choice: int, line: Ints, top: Records) -> tupl
         node = _likeliest(tree, at)
         if not node or not tree.nodes[node].visits:
             break
-        at = overrule(tree, node, most_visited(tree, node))
+        at = overrule(tree, node, favoured(tree, node))
     least = max(2, np.int64(tree.nodes[root].visits) // 25)
     row, rows = -1, 0
     while row < rows:

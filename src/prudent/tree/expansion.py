@@ -74,7 +74,7 @@ def known_child(tree: Tree, at: int) -> int:
     entry, width = -link, 0
     while entry:
         entry, width = np.int64(tree.outcomes[entry].next), width + 1
-    if width < tree.tune[5] * math.sqrt(tree.edges[at].visits):
+    if width < WIDENING * math.sqrt(tree.edges[at].visits):
         return 0
     entry, neediest, least = -link, 0, np.inf
     while entry:

@@ -16,7 +16,6 @@ from prudent.tree.tree import BLOCK, EDGE, NODE, OUTCOME, RULES, VALUE, Tree
 POOLS = (("nodes", "values", "states", "times"), ("edges", "actions"), ("outcomes", "rewards"))
 FIRST_NODES = 1 << 20  # larger trees get there by doubling
 MOST_ENTRIES = (1 << 30) - 1
-TUNE = np.array([0.0, 1.0, 1.0, 200.0, 1.0, 4.0, 1.0, 0.0, 0, 0, 0, 0, 0.5, 0, 0, 0])
 
 
 def new_tree(engine: Engine, criterion: Criterion, nodes: int, names: int, memory: int) -> Tree:
@@ -42,7 +41,6 @@ def new_tree(engine: Engine, criterion: Criterion, nodes: int, names: int, memor
         np.array([1, 1, 1, 0, 0]),
         np.array([(criterion.discount, horizon, bottom, top, max(2, sides))], RULES),
         weights,
-        TUNE,
     )
 
 

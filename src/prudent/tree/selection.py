@@ -28,7 +28,7 @@ def select(tree: Tree, plan: Plan, node: int, root: int, noise: float) -> int:
         status, prior = edge.status, np.float64(edge.prior)
         if noise:
             prior += noise * (plan.draws[root, at - tree.nodes[node].first].noise - prior)
-        q = (edge.q + tree.tune[0]) * spread if status == FRESH else edge.q - centre
+        q = edge.q * spread if status == FRESH else edge.q - centre
         q = -spread if status == BUSY else q  # a virtual loss
         value = score(q, 0.0 if status == CAPPED else prior, np.float64(edge.visits), cpuct, reach)
         if (value > highest) & (status != CLOSED):

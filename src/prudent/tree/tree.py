@@ -72,7 +72,6 @@ class Tree(NamedTuple):
     tally: Ints
     rules: Records  # (1,) RULES
     weights: Floats  # (sides, streams) turns what the model pays into what the sides maximise
-    tune: Floats
 
 
 @inlined

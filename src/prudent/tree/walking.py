@@ -92,25 +92,12 @@ def descend(
         load(words, tree.states[node])
         if not (run(tree, words, slots.DESCRIBE) and expand(tree, words, blocks, node)):
             return False
-        if depth:
-            tree.nodes[node].spread = (
-                tree.tune[8] * tree.nodes[plan.paths[walker, depth - 1].node].spread
-            )
-        if tree.tune[11]:
-            for e in range(
-                np.int64(tree.nodes[node].first), tree.nodes[node].first + tree.nodes[node].count
-            ):
-                load(words, tree.states[node])
-                words[slots.ACTION] = tree.actions[e]
-                run(tree, words, slots.ADVANCE)
-                if not words[slots.COUNT] and not words[slots.RANDOM]:
-                    tree.edges[e].q = 100.0
     if halving:
         at = contender(tree, plan, root, settings.stop)
     else:
         at = select(tree, plan, node, root, 0.0 if depth else settings.noise)
 
-    if depth == 0 and not tree.tune[7]:
+    if depth == 0:
         # The n-th visit of every move meets the same luck, so that moves differ by their merits.
         scenario = tree.nodes[node].ply * 0x3C6EF372FE94F82B + tree.edges[at].visits
         words[slots.RNG] = settings.seed + scenario * 0x2545F4914F6CDD1D
@@ -119,8 +106,8 @@ def descend(
     if child:
         if sure_child(tree, at) and not halving:
             share = min(here.left, 1 + (tree.edges[at].visits >> settings.stride))
-        if tree.tune[6] and tree.edges[at].visits + share <= tree.nodes[child].visits:
-            leaf = True
+        # Other paths may have searched the child further than this edge would.
+        leaf = tree.edges[at].visits + share <= tree.nodes[child].visits
     else:
         load(words, tree.states[node])
         words[slots.ACTION] = tree.actions[at]
@@ -132,7 +119,7 @@ def descend(
         if not child:
             return False
         seen = attach(tree, words, blocks, at, child)
-        leaf |= seen <= tree.nodes[child].visits * tree.tune[4]
+        leaf |= seen <= tree.nodes[child].visits
 
     waiting = tree.nodes[child].row > 0
     leaf |= waiting or tree.nodes[child].proof == SOLVED or depth + 2 == DEEPEST
@@ -165,12 +152,7 @@ def climb(tree: Tree, node: int, at: int, unspent: int) -> None:
         tighten(tree, node)
     gap = abs(q - sign * tree.values[node, side].mean)
     if edge.status == OPEN:
-        if child:
-            gap = max(gap, tree.tune[9] * tree.nodes[child].spread)
-        tree.nodes[node].spread = min(
-            max(gap, tree.nodes[node].spread * (1 - tree.tune[10] / (tree.nodes[node].visits + 8))),
-            1e38,
-        )
+        tree.nodes[node].spread = min(max(gap, tree.nodes[node].spread), 1e38)
     revalue(tree, node)
 
 
