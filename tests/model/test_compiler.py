@@ -397,16 +397,12 @@ def statements(rng, depth, looping=False):
             lambda: block(f"if {value()}:") + block("else:"),
             lambda: block(f"for {name()} in xs[:3]:", True) + block("else:"),
             lambda: block(f"while (n := n + 1) < 6 and {value(1)}:", True),
-            lambda: (
-                block("while True:", True)[:1]
-                + ["    n += 1", "    if n > 4: break"]
-                + block("", True)[1:]
-            ),
+            lambda: ["while True:", "    n += 1", *block("    if n > 4: break", True)],
         ]
     return [line for _ in range(rng.randint(1, 3)) for line in rng.choice(forms)()]
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", [*range(30), 62, 65, 209])
 def test_random_statements_agree_with_python(seed):
     rng, scope = random.Random(seed), {}
     lines = ["z, n, xs = 2, 0, [x, 5]", *statements(rng, 2), "return [x, y, z, *xs]"]

@@ -53,7 +53,7 @@ class Store:
 
     @property
     def table(self) -> k.Growing:
-        return k.Growing(self.sizes, *self.arrays.values(), self.horizon)  # type: ignore[call-arg,arg-type]
+        return k.Growing(self.sizes, *self.arrays.values(), self.horizon)  # type: ignore[call-arg]
 
     @property
     def warm(self) -> bool:

@@ -59,7 +59,7 @@ class Flow:
         for label, body in self.blocks.bodies.items():
             edges = self.waiting.pop(label, [])
             # A block that only returns is copied for each path, so its value needn't be unified.
-            apart = len(body) <= 2 and isinstance(body[-1], ir.Return)
+            apart = isinstance(body[-1], ir.Return) and all(map(_copies, body[:-2]))
             for group in [[edge] for edge in edges] if apart else [edges] * bool(edges):
                 self._enter(label, group)
                 self._block(body)
@@ -313,6 +313,10 @@ class Flow:
         optional = code.co_varnames[code.co_argcount - len(defaults) : code.co_argcount]
         source = Source(code, self.source.scope)
         return compound("function", captured + defaults, source, code.co_freevars + optional)
+
+
+def _copies(statement: Any) -> bool:
+    return isinstance(statement, ir.Assign) and isinstance(statement.value, ir.Var)
 
 
 def _either(name: str, kinds: list[Kind]) -> Kind:

@@ -66,14 +66,7 @@ def blocks_of(code: CodeType, filename: str) -> Blocks:
 
 class _Reader(interpreter.Interpreter):
     def _remove_unused_temporaries(self) -> None:
-        """Numba's also merges `$t = f(); x = $t`, which is wrong if `$t` is read again."""
-        block: Any = self.current_block
-        unused = self.assigner.unused_dests
-        block.body = [
-            it
-            for it in block.body
-            if not (isinstance(it, ir.Assign) and it.target.is_temp and it.target.name in unused)
-        ]
+        """Numba's drops some that are read again, after `:=`. LLVM removes the rest anyway."""
 
     def op_LIST_EXTEND(self, inst: Any, target: str, value: str, extendvar: str, res: str) -> None:
         """Numba's refuses a `*` that follows a branch."""
