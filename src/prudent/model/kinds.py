@@ -72,6 +72,7 @@ def struct_fields(cls: Any) -> tuple[str, ...]:
     fields = dataclasses.fields(cls)
     plain = (
         all(code and code.co_filename == "<string>" for code in codes)  # as generated
+        and cls.__dataclass_params__.eq
         and all(field.init and field.compare for field in fields)
         and cls.__init__.__code__.co_argcount + cls.__init__.__code__.co_kwonlyargcount
         == len(fields) + 1
