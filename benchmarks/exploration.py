@@ -12,6 +12,7 @@ from array import array
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 from scipy import sparse, stats
@@ -22,7 +23,33 @@ from prudent.model.backend import force
 
 
 def dict_search(model):
-    """What a careful user writes by hand: the demands that empty the shelf are merged at once."""
+    """The plain way: try every demand in every state, and number the states in a dict."""
+    demands = np.arange(int(3 * model.mean_demand) + 16)
+    shares = stats.poisson.pmf(demands, model.mean_demand)
+    shares[-1] = stats.poisson.sf(demands[-2], model.mean_demand)
+    draws = [(SimpleNamespace(poisson=lambda *_, d=d, **__: d), p) for d, p in enumerate(shares.tolist())]
+    states = [model.start(None)]
+    numbers = {states[0]: 0}
+    costs, ptr, successors, chances = [], [0], [], []
+    for state in states:
+        for order in model.actions(state):
+            row, mean = {}, 0.0
+            for chance, share in draws:
+                successor, cost = model.step(state, order, chance)
+                number = numbers.setdefault(successor, len(states))
+                if number == len(states):
+                    states.append(successor)
+                row[number] = row.get(number, 0.0) + share
+                mean += share * cost
+            successors += row
+            chances += row.values()
+            costs.append(mean)
+            ptr.append(len(successors))
+    return states, np.array(costs), sparse.csr_array((chances, successors, ptr))
+
+
+def tailored_search(model):
+    """One that knows the model: it calls no step, and merges the demands that empty the shelf."""
     demands = np.arange(int(3 * model.mean_demand) + 16)
     shares = stats.poisson.pmf(demands, model.mean_demand)
     shares[-1] = stats.poisson.sf(demands[-2], model.mean_demand)
@@ -70,9 +97,10 @@ def timed(work, repeats):
 
 
 def speed(model, repeats):
-    theirs, table = timed(lambda: dict_search(model), repeats)
+    theirs, table = timed(lambda: dict_search(model), 1)
+    tailored, _ = timed(lambda: tailored_search(model), repeats)
     print(f"{model.lead_time = }: {len(table[0]):,} states, {table[2].nnz:,} transitions")
-    print(f"{'Seconds':<32}{'prudent':>10}{'dict':>10}{'ratio':>8}")
+    print(f"{'Seconds':<32}{'prudent':>10}{'dict':>10}{'ratio':>8}{'tailored':>10}{'ratio':>8}")
     for backend, threads in (("compiled", 1), ("compiled", 2), ("interpreted", 1)):
         with force(backend):
             prudent.explore(model, horizon=1)
@@ -82,7 +110,8 @@ def speed(model, repeats):
             )
         require_same(mdp, *table)
         work = f"{backend}, threads {threads}"
-        print(f"{work:<32}{ours:>10.3f}{theirs:>10.3f}{theirs / ours:>8.2f}")
+        others = "".join(f"{other:>10.3f}{other / ours:>8.2f}" for other in (theirs, tailored))
+        print(f"{work:<32}{ours:>10.3f}{others}")
 
 
 @dataclass(frozen=True)

@@ -71,11 +71,15 @@ def main():
     row("Two threads against our one", both, ours, 1.6)
     ours = our_rate(TicTacToe(), small, seconds, "interpreted")
     row(f"Interpreted tic-tac-toe, {small:,}", ours, python_bot_rate(small, seconds), 5)
-    games = {"mancala": Mancala(), "2048": Tiles(), "hex(board_size=7)": Hex(), "pig": Pig()}
+    games = {"mancala": Mancala(), "hex(board_size=7)": Hex(), "pig": Pig()}
     for name, model in games.items():
         count = 10 * small
         ours = our_rate(model, count, seconds)
         row(f"{name}, {count:,}", ours, openspiel_rate(name, count, seconds))
+    # The bots refuse a game with rewards on the way, so this is OpenSpiel's rollout alone.
+    game, rollout = pyspiel.load_game("2048"), pyspiel.RandomRolloutEvaluator(100, 0)
+    peer = rate(lambda: (rollout.evaluate(game.new_initial_state()), 100)[1], seconds)
+    row(f"2048, {small:,}, against bare rollouts", our_rate(Tiles(), small, seconds), peer)
     header("Bytes a simulation")
     fresh = multiprocessing.get_context("spawn")
     with ProcessPoolExecutor(1, fresh, max_tasks_per_child=1) as pool:

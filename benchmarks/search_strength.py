@@ -32,11 +32,15 @@ def judged(name, count, oracle):
             yield moves, best
 
 
-def ours(moves, seed, **budget):
+def position_after(moves):
     position = Position()
     for column in moves:
         position, _ = ConnectFour().step(position, column, None)
-    return prudent.search(ConnectFour(), position, seed=seed, **budget).action
+    return position
+
+
+def ours(moves, seed, **budget):
+    return prudent.search(ConnectFour(), position_after(moves), seed=seed, **budget).action
 
 
 def theirs(moves, seed, simulations):

@@ -4,6 +4,7 @@ The `python` blocks of a page share one namespace and one empty folder. An `outp
 appear in what the block before it printed, and each `$ prudent` line of a `console` block succeeds.
 """
 
+import inspect
 import re
 import shlex
 import sys
@@ -12,6 +13,7 @@ from types import ModuleType
 
 import pytest
 
+import prudent
 from prudent.cli import main
 
 ROOT = Path(__file__).parents[1]
@@ -44,3 +46,12 @@ def test_links(page):
     prose = re.sub(r"```.*?```|`.*?`", "", page.read_text(encoding="utf-8"), flags=re.DOTALL)
     for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", prose):
         assert (page.parent / target).exists()
+
+
+@pytest.mark.parametrize("name", prudent.__all__)
+def test_the_reference_has_every_name_and_argument(name):
+    found = re.search(rf"^\| `{name}(?:\((.*?)\))?`", (ROOT / "docs/api.md").read_text(), re.M)
+    assert found
+    if inspect.isfunction(member := getattr(prudent, name)):
+        parameters = inspect.signature(member).parameters.values()
+        assert found[1].split(", ") == [p.name for p in parameters if p.kind != p.VAR_KEYWORD]

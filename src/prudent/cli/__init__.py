@@ -22,6 +22,7 @@ COMMANDS = {
     "export": ("exact", "Enumerate a source into a UMB file."),
     "search": ("search", "Pick a move by tree search."),
     "play": ("play", "Play a game against the search."),
+    "train": ("train", "Learn a network by self-play."),
 }
 
 

@@ -207,6 +207,8 @@ def parse_policy(model: Any, typed: str, optimum: Callable[[], Any]) -> Any:
         return typed if typed == "uniform" else optimum()
     if is_python(typed):
         return python_object(typed)
+    if typed.lower().endswith(".safetensors"):
+        return prudent.Agent.load(typed, model)
     if os.path.isfile(typed) or Path(typed).suffix.lower() in _TABLES:
         return load_policy(typed, model)
     like = first_state(model)

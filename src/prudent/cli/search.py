@@ -35,6 +35,8 @@ class Effort:
         In place of rollouts, file.py:function from a state to its value.
     evaluator
         In place of rollouts, file.py:function from observations to priors and values.
+    agent
+        In place of rollouts, a file that prudent train wrote.
     gumbel
         Choose at the root by sequential halving, for small budgets.
     temperature
@@ -49,6 +51,7 @@ class Effort:
     rollout: str | None = None
     heuristic: str | None = None
     evaluator: str | None = None
+    agent: str | None = None
     gumbel: bool | None = None
     temperature: float | None = None
 
@@ -67,6 +70,10 @@ class Effort:
             )
         for name in given.keys() & {"heuristic", "evaluator"}:
             given[name] = python_object(given[name])
+        if self.agent is not None:
+            if self.evaluator is not None:
+                raise ValueError("Give only one of --agent and --evaluator.")
+            given["evaluator"] = prudent.Agent.load(given.pop("agent"), model)
         if self.simulations is None and self.seconds is None and not self.gumbel:
             given |= budget
         return prudent.Searcher(model, **criterion, **given)

@@ -89,7 +89,7 @@ def sweep(
         None if policy is None else parse_policy(model, policy, lambda: None),
     )
     grid = parse_grid(over, maker, model)
-    with _executor(workers, cluster) as executor:
+    with open_executor(workers, cluster) as executor:
         columns = sweep_columns(study, grid, executor)
     table = Table(columns | {"error": list(map(bound, columns["error"]))})
     document = Document(f"Sweep over {', '.join(grid)}", tables=[table])
@@ -98,7 +98,7 @@ def sweep(
         raise ValueError(f"{len(failures):,} of the points failed. The first: {failures[0]}")
 
 
-def _executor(workers: int | None, cluster: str | None) -> Any:
+def open_executor(workers: int | None, cluster: str | None) -> Any:
     from prudent.analysis.parallel import LocalWorkers
     from prudent.runtime.extras import require
 

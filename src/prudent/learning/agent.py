@@ -134,7 +134,7 @@ class Agent(Shown):
         return learning_curve(self.curve(), self.measure)
 
     def document(self) -> Document:
-        facts = {"parameters": f"{sum(p.numel() for p in self.network.parameters()):,}"}
+        facts = {"parameters": f"{self.network.size():,}"}
         for last in self.history[-1:]:
             facts["trained"] = f"{last.seconds:.0f} s, on {last.positions:,} positions"
             facts[self.measure] = summary(last)

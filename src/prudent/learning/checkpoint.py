@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from prudent.formats.atomic import FilePath
+from prudent.formats.atomic import FilePath, check_writable
 from prudent.learning import storage
 from prudent.learning.agent import Agent
 from prudent.learning.replay import Replay, Samples
@@ -26,6 +26,7 @@ class Checkpoint:
     def __init__(self, folder: FilePath) -> None:
         self.folder = Path(folder).expanduser()
         self.folder.mkdir(parents=True, exist_ok=True)
+        check_writable(self.folder / STATE)
         self._rounds: list[int] = []  # the replay's total after each
 
     def load(self, model: Any, body: Any, replay: Replay) -> Saved | None:

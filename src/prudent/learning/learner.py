@@ -9,18 +9,17 @@ from prudent.errors import ModelError
 from prudent.learning.network import Network, Perceptron, device, has_bfloat16, torch
 from prudent.learning.replay import Samples
 
-RATE, DECAY, WARM_UP = 2e-3, 0.02, 30
-MUON = True
+RATE, DECAY, WARM_UP = 3e-3, 0.1, 30
 
 
 class Learner:
     def __init__(self, network: Network, steps: int = 0) -> None:
         self.network = copy.deepcopy(network).to(device()).train().requires_grad_(True)
         self.steps, self._halved = steps, network.halves()
-        self.batch = 4096 if self._halved else 1024
+        self.batch = 1024 << min(network.size() // 400_000, 2)
         body = self.network.body
         square = []
-        if MUON and isinstance(body, Perceptron) and has_bfloat16():  # on which Muon relies
+        if isinstance(body, Perceptron) and has_bfloat16():  # on which Muon relies
             square = [layer.weight for layer in body.hidden]
         others = [p for p in self.network.parameters() if not any(p is q for q in square)]
         self._optimizers: list[Any] = [

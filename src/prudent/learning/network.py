@@ -20,7 +20,7 @@ else:
 
 BLOCKS = 3
 MOST_RAMPS = 512  # in all
-WORTH_HALVING = 200_000  # parameters, from which 16-bit arithmetic pays
+WORTH_HALVING = 120_000  # parameters, from which 16-bit arithmetic pays
 
 
 class Perceptron(torch.nn.Module):
@@ -110,9 +110,11 @@ class Network(torch.nn.Module):
             parameter.data = parameter.data.bfloat16()
         return quick
 
+    def size(self) -> int:
+        return sum(parameter.numel() for parameter in self.parameters())
+
     def halves(self) -> bool:
-        large = sum(parameter.numel() for parameter in self.parameters()) > WORTH_HALVING
-        return large and isinstance(self.body, Perceptron) and has_bfloat16()
+        return self.size() > WORTH_HALVING and isinstance(self.body, Perceptron) and has_bfloat16()
 
     def arrays(self) -> dict[str, Any]:
         return {name: tensor.cpu().numpy() for name, tensor in self.state_dict().items()}

@@ -15,7 +15,6 @@ from prudent.model.model import defines
 from prudent.runtime.arrays import Floats, Ints, Mask
 from prudent.tree.searcher import Searcher
 
-SIMULATIONS, CONSIDERED = 32, 8
 TRACE = 0.7  # how much of a value target comes from what followed, and not from its own search
 LONGEST = 5000  # moves in an episode, after which it is cut off
 
@@ -61,8 +60,9 @@ def play(job: Job, stopped: Callable[[], bool] = bool) -> Round:
     games.begin(every[len(job.unfinished) :], job.opening)
     for game, (state, time, moves[game]) in enumerate(job.unfinished[: job.games]):  # noqa: B020
         games.place(game, state, time)
+    budget = simulations(agent.network)
     searcher = Searcher(
-        agent.model, evaluator=agent, simulations=SIMULATIONS, gumbel=CONSIDERED, seed=job.seed
+        agent.model, evaluator=agent, simulations=budget, gumbel=budget // 4, seed=job.seed
     )
     turns, steps = list[Turn](), list[Moved]()
     with using_threads(1):
@@ -93,6 +93,11 @@ def play(job: Job, stopped: Callable[[], bool] = bool) -> Round:
         int(moved.ended.sum()),
         _level(turn, moved),
     )
+
+
+def simulations(network: Any) -> int:
+    """A small network learns faster than positions come, and a large one wants better targets."""
+    return 32 if network.size() > 400_000 else 16
 
 
 def value_targets(values: Floats, final: Mask, rewards: Floats, discounts: Floats) -> Floats:

@@ -37,10 +37,13 @@ class Regret:
     name = "exact regret"
 
     def __init__(self, model: Any, task: Task, seconds: float) -> None:
-        deadline = monotonic() + max(seconds, 1)
+        left, last = max(seconds, 1), monotonic()
 
         def too_late(_: Any) -> bool:
-            if monotonic() > deadline:
+            nonlocal left, last
+            left -= min(monotonic() - last, 0.1)  # a longer pause is compilation
+            last = monotonic()
+            if left < 0:
                 raise TimeoutError
             return False
 

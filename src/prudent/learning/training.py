@@ -26,7 +26,7 @@ from prudent.model.port import seed_word
 from prudent.runtime.threads import thread_count
 
 MOST_REUSE = 16  # how often a position is learnt from, on average
-MOVES, MOST_GAMES = 24, 512  # a round should follow each of its games for some moves
+MOVES, MOST_GAMES = 12, 512  # a round should follow each of its games for some moves
 POINTS, MEASURING = 25, 0.03  # on the learning curve, and the share of time that they may take
 
 
@@ -91,8 +91,9 @@ class Run:
         self.random = np.random.default_rng(seed_word(seed))
         self.replay, self.counters = Replay(self.random), Counters()
         self.history: list[Progress] = []
-        self.round_seconds = min(max(seconds / 200, 0.1), 4.0)
+        self.round_seconds = min(math.sqrt(seconds) / 14, 3.0)
         self.games, self.measuring = 32, 0.0
+        self.began: float | None = None  # the clock starts with the first round, after compilation
         self.alone = not Engine(model).is_game
 
     def open(self, body: Any, cores: int, folder: FilePath | None) -> None:
@@ -118,7 +119,6 @@ class Run:
                 if body is None:
                     body = Perceptron.sized_for(self.task, self.survey.inputs, self.seconds * cores)
             self.learner = Learner(Network(body, self.task))
-        self.began = monotonic() - self.counters.seconds
         self.yardstick = yardstick(self.model, self.task, self.survey.length, self.seconds / 100)
         if saved and saved.agent.measure == self.yardstick.name:
             self.history = list(saved.agent.history)
@@ -141,7 +141,7 @@ class Run:
         return self.agent()
 
     def elapsed(self) -> float:
-        return monotonic() - self.began
+        return self.counters.seconds if self.began is None else monotonic() - self.began
 
     def agent(self) -> Agent:
         network = self.learner.network.frozen()
@@ -155,6 +155,7 @@ class Run:
     def absorb(self, found: Round) -> None:
         """Take in a round, and save the run."""
         counters, samples = self.counters, self.centred(found)
+        self.began = self.began or monotonic() - counters.seconds - self.round_seconds
         counters.positions += found.positions
         self.games = min(max(found.positions // MOVES, 8), MOST_GAMES)
         last = self.history[-1].seconds if self.history else 0.0

@@ -87,7 +87,8 @@ class Forest:
     def plan(self, states: Sequence[Any], times: Any) -> Plan:
         """A search of `states`, each in a tree of its own."""
         options, count = self.options, len(states)
-        batch = options.batch or min(16, (options.simulations or 1024) // 64)
+        expected = options.simulations or int(40_000 * (options.seconds or 0))
+        batch = options.batch or min(64, expected // 64)
         each = max(1, batch // count) if self.evaluator else -(-options.threads // count)
         roots = np.zeros(count, ROOT)
         roots["ply"], roots["budget"] = (
@@ -98,7 +99,7 @@ class Forest:
             roots["time"] = times
             if not (roots["time"] >= 0).all():
                 raise ValueError(f"time must be a number of at least 0, not {times!r}.")
-        stride = STRIDE + (each - 1).bit_length()
+        stride = STRIDE + (each - 1).bit_length() * bool(self.evaluator)
         steps = rollout_steps(self.criterion)
         rule, seed = (options.exploration, options.noise, options.gumbel), self.ports[0].words[slots.RNG]
         settings = self.leaves, *rule, stride, seed, steps, 0, 0, 0

@@ -14,7 +14,7 @@ from prudent.tree.index import refill
 from prudent.tree.tree import BLOCK, EDGE, NODE, OUTCOME, RULES, VALUE, Tree
 
 POOLS = (("nodes", "values", "states", "times"), ("edges", "actions"), ("outcomes", "rewards"))
-FIRST_NODES = 1 << 20  # larger trees get there by doubling
+FIRST_NODES = 1 << 20  # larger trees get there by growing
 MOST_ENTRIES = (1 << 30) - 1
 
 
@@ -53,7 +53,7 @@ def grown(tree: Tree, memory: int) -> Tree | None:
             continue
         each = (size(old.values()) + (pool == 0) * tree.index.nbytes) / capacity
         # While it is copied, the old pool stands beside the new.
-        larger = min(2 * wanted, int((memory - size(tree)) / each), MOST_ENTRIES)
+        larger = min(4 * wanted, int((memory - size(tree)) / each), MOST_ENTRIES)
         if larger < wanted + capacity // 8:
             return None
         new = {name: np.empty((larger, *kept.shape[1:]), kept.dtype) for name, kept in old.items()}

@@ -15,7 +15,7 @@ from prudent.tree.plan import DRAW, Plan
 from prudent.tree.result import SearchResult, SearchResults
 from prudent.tree.tree import NODES
 
-KEPT = 16  # a tree is kept until it has this many times the nodes that one search can add
+KEPT = 12  # a tree is kept until it has this many times the nodes that one search can add
 
 
 def search(model: Any, state: Any, *, time: float = 0, **options: Any) -> SearchResult:

@@ -78,7 +78,8 @@ class Tree(NamedTuple):
 def reserve(tree: Tree, blocks: Ints, pool: int, count: int, capacity: int) -> bool:
     """See that this thread's unused range of a pool, `blocks[pool]`, has `count` entries."""
     if blocks[pool, 0] + count > blocks[pool, 1]:
-        size = max(BLOCK, count)
+        used = tree.tally[pool]  # large blocks keep threads from waiting on each other's new pages
+        size = max(BLOCK, count, min(used // 4, (capacity - used) // 16))
         start = fetch_add(tree.tally, pool, size)
         if start + size > capacity:
             return bool(fail(tree, FULL, 0))

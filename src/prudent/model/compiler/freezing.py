@@ -4,6 +4,7 @@ import ctypes
 import dataclasses
 import sys
 import sysconfig
+from collections.abc import Callable
 from contextlib import suppress
 from enum import Enum
 from functools import cached_property, lru_cache
@@ -39,6 +40,7 @@ from prudent.probability.dist import Dist
 MOST_KEYS = 512  # a dict is searched from one end, so a larger one is left to the interpreter
 DEEPEST = 12
 _ITEMS = {np.dtype(np.int64): INT, np.dtype(np.float64): FLOAT, np.dtype(np.bool_): BOOL}
+_STATIC = (ModuleType, type, BuiltinFunctionType, np.ufunc, type(np.clip))
 _LIBRARIES = tuple({sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")})
 OURS = ("prudent.model.", "prudent.analysis.", "prudent.table.simulator")
 
@@ -72,6 +74,28 @@ def freeze(value: Any, kept: list[Any], fixed: bool = False) -> Frozen:
     return Frozen(kind, tuple(_words(kind, value, kept)))
 
 
+class Watch:
+    """A constant that compiled code has built in, and that the user could yet change."""
+
+    def __init__(self, read: Callable[[], Any], value: Any, kept: list[Any]) -> None:
+        self._read, self._frozen = read, freeze(value, kept, fixed=True)
+        self._identity = _identity(value)
+
+    def unchanged(self) -> bool:
+        value = self._read()
+        if self._identity is not None and _identity(value) is self._identity:
+            return True
+        return freeze(value, [], fixed=True) == self._frozen
+
+
+def _identity(value: Any) -> Any:
+    """An object that stays the same only while `value` does, or None if there is none."""
+    if type(value) is FunctionType:
+        captures = value.__closure__ or value.__defaults__ or value.__kwdefaults__
+        return None if captures else value.__code__
+    return value if type(value) in (int, float, str) or isinstance(value, _STATIC) else None
+
+
 def place(words: tuple[Any, ...], kept: list[Any]) -> list[int]:
     """The words, with what they point at laid out in memory."""
     placed = list(words)
@@ -89,19 +113,19 @@ def _kind(value: Any, fixed: bool, within: tuple[int, ...]) -> Kind:
     cls: Any = type(value)
     if cls is int:
         return INT if -(1 << 63) <= value < 1 << 63 else unknown("an integer of over 64 bits")
+    if cls is memoryview:
+        return Kind("pointer", None, (FLOAT if value.format == "d" else INT,))
     if not isinstance(value, tuple) and not struct_fields(cls) and (scalar := kind_of(value)):
         return scalar._replace(names=NUMPY) if isinstance(value, np.generic) else scalar
     if isinstance(value, float) and cls.__module__.startswith("prudent."):
         return FLOAT
-    if cls is memoryview:
-        return Kind("pointer", None, (FLOAT if value.format == "d" else INT,))
     if cls is range:
         return Kind("range") if abs(value.start) + abs(value.stop) < EXACT else unknown("range")
     if cls is np.ndarray:
         if value.dtype not in _ITEMS or not value.ndim:
             return unknown(f"an array of {value.dtype} (use int64, float64 or bool)")
         return Kind("array", None, (_ITEMS[value.dtype],), tuple(range(value.ndim)))
-    if isinstance(value, ModuleType | type | BuiltinFunctionType | np.ufunc | type(np.clip)):
+    if isinstance(value, _STATIC):
         return Kind("static", value)
     if len(within) > DEEPEST or id(value) in within:
         return unknown(f"a {cls.__name__} that contains itself")

@@ -42,7 +42,7 @@ class Program:
 
     def current(self) -> bool:
         """Whether every global and class attribute that it read is unchanged."""
-        return all(freeze(read(), [], fixed=True) == before for read, before in self.watches)
+        return all(watch.unchanged() for watch in self.watches)
 
 
 def _emit(unit: Unit, driver: Any, port: Kind) -> str:

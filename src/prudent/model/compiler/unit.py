@@ -11,7 +11,7 @@ from llvmlite import ir
 from prudent.model.compiler import library, objects
 from prudent.model.compiler.emitter import ADDRESS, BIT, WORD, Emitter
 from prudent.model.compiler.flow import Ending, Flow
-from prudent.model.compiler.freezing import OURS, Frozen, Source, freeze, place
+from prudent.model.compiler.freezing import OURS, Frozen, Source, Watch, freeze, place
 from prudent.model.compiler.values import Cell, Unsupported, Value, compound, describe, size
 from prudent.model.kinds import Kind
 
@@ -34,7 +34,7 @@ class Unit:
         self.module = ir.Module()
         self.functions: dict[Any, Any] = {}
         self.sizes: dict[str, int] = {}
-        self.watches: dict[Any, tuple[Callable[[], Any], Frozen]] = {}
+        self.watches: dict[Any, Watch] = {}
         self.kept: list[Any] = []
         self.regions: dict[str, Any] = {}
         for cell in self.cells.values():
@@ -74,7 +74,7 @@ class Unit:
                 if isinstance(read, partial)
                 else read
             )
-            self.watches[key] = read, freeze(value, self.kept, fixed=True)
+            self.watches[key] = Watch(read, value, self.kept)
         return self.constant(value)
 
     def global_value(self, source: Source, name: str) -> Value:
