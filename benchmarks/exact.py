@@ -114,7 +114,9 @@ def families(options, table):
             ratios += [results[0][1] / seconds] * (kind == "optimal")
     if ratios:
         mean = math.prod(ratios) ** (1 / len(ratios))
-        table.caption = f"Geometric mean of the solves: {mean:.1f}x. Memory reads {speed / 1e9:.0f} GB/s."
+        table.caption = (
+            f"Geometric mean of the solves: {mean:.1f}x. Memory reads {speed / 1e9:.0f} GB/s."
+        )
 
 
 def verification(folder, table):
@@ -137,7 +139,9 @@ def verification(folder, table):
 
 
 def add(table, work, ours, peer, theirs, reads=""):
-    table.add_row(work, f"{ours * 1e3:.4g}", peer, f"{theirs * 1e3:.4g}", f"{theirs / ours:.2f}x", reads)
+    table.add_row(
+        work, f"{ours * 1e3:.4g}", peer, f"{theirs * 1e3:.4g}", f"{theirs / ours:.2f}x", reads
+    )
 
 
 def main():

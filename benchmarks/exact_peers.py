@@ -71,15 +71,23 @@ def storm(m, eps, method):
         R, starts, goal = np.append(R, 0.0), m.state_ptr, 'F "sink"'
     Q = Q.tocoo()
     builder = sp.datastructures.SparseMatrixBuilder[float](
-        rows=Q.shape[0], columns=Q.shape[1], entries=Q.nnz, has_custom_row_grouping=True, row_groups=len(starts)
+        rows=Q.shape[0],
+        columns=Q.shape[1],
+        entries=Q.nnz,
+        has_custom_row_grouping=True,
+        row_groups=len(starts),
     )
     builder.add_next_values(Q.row.tolist(), Q.col.tolist(), Q.data.tolist(), starts.tolist())
     labels = sp.models.StateLabeling(Q.shape[1])
     for label, state in (("init", 0), ("sink", Q.shape[1] - 1)):
         labels.add_label(label)
         labels.add_label_to_state(label, state)
-    rewards = {"r": sp.models.SparseRewardModel[float](optional_state_action_reward_vector=R.tolist())}
-    model = sp.models.SparseMdp[float](sp.models.SparseModelComponents[float](builder.build(), labels, rewards))
+    rewards = {
+        "r": sp.models.SparseRewardModel[float](optional_state_action_reward_vector=R.tolist())
+    }
+    model = sp.models.SparseMdp[float](
+        sp.models.SparseModelComponents[float](builder.build(), labels, rewards)
+    )
     formula, env = sp.parse_property(f"Rmax=? [{goal}]"), sp.Environment()
     solver, methods = env.solver().min_max(), sp.environments.MinMaxMethod
     solver.method = methods.TOPOLOGICAL if method == "topo" else methods.VALUE_ITERATION
@@ -118,4 +126,4 @@ def storm_property(path, asked, start):
     way = f'!"{asked["avoid"]}" U {target}' if asked["avoid"] else f"F {target}"
     kind = "P" if asked["kind"] == "probability" else f'R{{"{asked["reward"]}"}}'
     formula, env = sp.parse_property(f"{kind}{direction}=? [{way}]"), sp.environments.sound()
-    return lambda: sp.model_checking(model, formula, environment=env).at(start)
+    return lambda: sp.model_checking(model, formula, environment=env).get_value(start)

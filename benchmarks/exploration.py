@@ -27,7 +27,9 @@ def dict_search(model):
     demands = np.arange(int(3 * model.mean_demand) + 16)
     shares = stats.poisson.pmf(demands, model.mean_demand)
     shares[-1] = stats.poisson.sf(demands[-2], model.mean_demand)
-    draws = [(SimpleNamespace(poisson=lambda *_, d=d, **__: d), p) for d, p in enumerate(shares.tolist())]
+    draws = [
+        (SimpleNamespace(poisson=lambda *_, d=d, **__: d), p) for d, p in enumerate(shares.tolist())
+    ]
     states = [model.start(None)]
     numbers = {states[0]: 0}
     costs, ptr, successors, chances = [], [0], [], []

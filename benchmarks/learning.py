@@ -22,7 +22,9 @@ def tic_tac_toe(options):
         agent = prudent.train(game, seconds=60 * options.share, seed=seed)
         searcher = prudent.Searcher(game, evaluator=agent, simulations=32, seed=seed)
         bare, searched = agent.history[-1].strength, prudent.grade(game, searcher).regret
-        print(f"Tic-tac-toe, seed {seed}: the best reply wins {searched:.3g} against 32 simulations")
+        print(
+            f"Tic-tac-toe, seed {seed}: the best reply wins {searched:.3g} against 32 simulations"
+        )
         print(f"    (the target is 0), and {bare:.3g} against the bare network", flush=True)
 
 

@@ -95,7 +95,9 @@ def main():
         agent = agent_for(budget)
         network, job = agent.network, selfplay.Job(agent, [], sizes[-1] // 2, seconds, 7, 0)
         ours = rate(lambda job=job: selfplay.play(job).positions, 2 * seconds)
-        peer = max(peer_rate(network, n, k, seconds) for n in sizes for k in ("float32", "bfloat16"))
+        peer = max(
+            peer_rate(network, n, k, seconds) for n in sizes for k in ("float32", "bfloat16")
+        )
         row(f"{network.size():,} parameters", ours, peer, 2)
 
 

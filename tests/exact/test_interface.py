@@ -51,7 +51,10 @@ class Walk(Model):
 def random_mdp(seed, states=300, actions=3, width=4):
     rng = np.random.default_rng(seed)
     pairs = states * actions
-    chances, targets = rng.dirichlet(np.ones(width), pairs), rng.integers(states, size=pairs * width)
+    chances, targets = (
+        rng.dirichlet(np.ones(width), pairs),
+        rng.integers(states, size=pairs * width),
+    )
     Q = sparse.csr_matrix((chances.ravel(), targets, np.arange(pairs + 1) * width), (pairs, states))
     R, ptr = rng.normal(size=pairs), np.arange(states + 1) * actions
     return MDP.from_pairs(ptr, np.tile(np.arange(actions), states), R, Q, start=0), R, Q
@@ -135,7 +138,9 @@ def test_against_a_direct_solve(discount, width):
     values = spsolve(sparse.csc_matrix(sparse.identity(2000) - discount * Q[taken]), R[taken])
     assert (best.lower - 1e-10 * abs(values) <= values).all()
     assert (values <= best.upper + 1e-10 * abs(values)).all()
-    assert (R + discount * (Q @ values)).reshape(-1, 3).max(axis=1) == approx(values, abs=best.error + 1e-9)
+    assert (R + discount * (Q @ values)).reshape(-1, 3).max(axis=1) == approx(
+        values, abs=best.error + 1e-9
+    )
     assert best.pair_values() == approx(R + discount * (Q @ best.values))
     warm = solve(mdp, discount=discount, initial=best)
     assert warm.values == approx(values, abs=warm.error + 1e-9)

@@ -25,7 +25,11 @@ class Listed(Model):
 
     def step(self, state, action, chance):
         reward, target, *duration = self.rules[state][action]
-        return (chance.draw(Dist(target)) if isinstance(target, dict) else target), reward, *duration
+        return (
+            (chance.draw(Dist(target)) if isinstance(target, dict) else target),
+            reward,
+            *duration,
+        )
 
 
 def line(states, up, down, reward=1.0):
@@ -83,7 +87,9 @@ def test_sums_that_do_not_exist():
 
 
 def test_a_policy_that_misses_the_target_costs_infinity():
-    model = Listed({0: {"idle": (0, 0), "walk": (3, "home"), "jump": (1, {"home": 0.9, "pit": 0.1})}})
+    model = Listed(
+        {0: {"idle": (0, 0), "walk": (3, "home"), "jump": (1, {"home": 0.9, "pit": 0.1})}}
+    )
     best = solve(model, until="home", minimize=True)
     assert (best.action(0), best.start_value, best.value("pit")) == ("walk", approx(3), math.inf)
     assert solve(model, until="home").start_value == math.inf
@@ -100,7 +106,9 @@ def test_ties_within_rounding():
 def test_a_huge_penalty_does_not_blur_the_rest(discount):
     ring = {k: {"on": (1 - discount, (k + 1) % 9), "off": (0, "cliff")} for k in range(9)}
     best = solve(Listed(ring | {"cliff": {"fall": (-1e9, 0)}}), discount=discount)
-    assert all(1 - 1e-6 <= lower <= 1 <= upper <= 1 + 1e-6 for lower, upper in map(best.bounds, ring))
+    assert all(
+        1 - 1e-6 <= lower <= 1 <= upper <= 1 + 1e-6 for lower, upper in map(best.bounds, ring)
+    )
 
 
 def test_long_run_occupancy_of_a_periodic_class():
@@ -183,7 +191,10 @@ def test_zeros_and_ones_are_exact():
 
 
 def test_semi_markov_steps():
-    rules = {"up": {"run": (10, "down", 4)}, "down": {"slow": (-1, "up", 3), "fast": (-3, "up", 0.5)}}
+    rules = {
+        "up": {"run": (10, "down", 4)},
+        "down": {"slow": (-1, "up", 3), "fast": (-3, "up", 0.5)},
+    }
     best = solve(Listed(rules), average=True)
     assert (best.action("down"), best.start_value) == ("fast", approx(7 / 4.5))
     assert best.long_run_occupancy() == approx([4 / 4.5, 0.5 / 4.5])
@@ -197,7 +208,9 @@ def test_semi_markov_steps():
 @pytest.mark.parametrize("question", [{"discount": 0.9}, {"average": True}, {"horizon": 3}])
 def test_time_may_not_stand_still(question):
     with pytest.raises(ModelError, match=r"Time can stand still.*states 0, 1"):
-        solve(Listed({0: {"flip": (0, 1, 0), "go": (-1, 0, 1)}, 1: {"flip": (0, 0, 0)}}), **question)
+        solve(
+            Listed({0: {"flip": (0, 1, 0), "go": (-1, 0, 1)}, 1: {"flip": (0, 0, 0)}}), **question
+        )
 
 
 def test_the_way_to_the_long_run_is_not_wasteful():
@@ -214,7 +227,11 @@ def test_a_game_that_can_repeat_for_ever():
     rules = {"mine": {"wait": (0, "theirs"), "resign": (-1, "end")}}
     rules["theirs"] = {"wait": (0, "mine"), "resign": (1, "end")}
     drawn = solve(Shuffle(rules))
-    assert (drawn.bounds("mine"), drawn.action("mine"), drawn.action("theirs")) == ((0, 0), "wait", "wait")
+    assert (drawn.bounds("mine"), drawn.action("mine"), drawn.action("theirs")) == (
+        (0, 0),
+        "wait",
+        "wait",
+    )
     rules["theirs"]["strike"] = (-2, "end")
     assert solve(Shuffle(rules)).action("mine") == "resign"
     rules["mine"]["wait"], rules["theirs"] = (1, "theirs"), {"wait": (-1, "mine")}
@@ -227,8 +244,51 @@ def test_a_game_that_is_not_zero_sum_is_refused():
         def player(self, state):
             return state
 
-    game = Sharing({0: {"a": ((1, 0), 1), "b": ((0, 3), 1)}, 1: {"c": ((2, 0), 2), "d": ((0, 1), 2)}})
+    game = Sharing(
+        {0: {"a": ((1, 0), 1), "b": ((0, 3), 1)}, 1: {"c": ((2, 0), 2), "d": ((0, 1), 2)}}
+    )
     with pytest.raises(ModelError, match="not zero-sum"):
         solve(game)
     reply = solve(game, against={0: {0: "b"}})
     assert (reply.action(1), reply.start_value) == ("d", approx(4))
+
+
+def large_component(kind, seed):
+    """Some hundred states that reach each other, in the shapes that ordered sweeps take on."""
+    random, side = np.random.default_rng(seed), 18
+    count = side * side
+    row, column = np.divmod(np.arange(count), side)
+    steps = [(0, 1), (1, 0), (0, -1), (-1, 0)]
+    near = [(row + r).clip(0, side - 1) * side + (column + c).clip(0, side - 1) for r, c in steps]
+    P = np.zeros((count, 4, count))
+    for action in range(4):
+        if kind == "retries":
+            onward = np.minimum(np.arange(count) + random.integers(1, 4, count), count - 1)
+            moves = [(onward, 0.98), (np.zeros(count, int), 0.02)]
+        else:
+            slip = 0.1 if kind == "grid" else 0.3
+            moves = [
+                (near[action], 1 - 2 * slip),
+                (near[action - 1], slip),
+                (near[action - 3], slip),
+            ]
+        for targets, chance in moves:
+            P[np.arange(count), action, targets] += chance
+    P[-1] = np.eye(count)[-1]
+    return P, -random.uniform(1, 2, (count, 4)) * (np.arange(count) < count - 1)[:, None]
+
+
+@pytest.mark.parametrize("discount", [0.999, 1])
+@pytest.mark.parametrize("kind", ["grid", "slippery", "retries"])
+def test_large_components_against_policy_iteration(kind, discount):
+    P, R = large_component(kind, 0)
+    rows, choice = np.arange(len(R) - 1), None
+    values = np.linalg.solve(np.eye(len(rows)) - discount * P[:-1, :, :-1].mean(1), R[:-1].mean(1))
+    while not np.array_equal(
+        choice, choice := (R[:-1] + discount * P[:-1, :, :-1] @ values).argmax(1)
+    ):
+        values = np.linalg.solve(
+            np.eye(len(rows)) - discount * P[rows, choice, :-1], R[rows, choice]
+        )
+    best = solve(MDP.from_arrays(P, R, layout="SAS", discount=discount))
+    assert (best.lower[:-1] - 1e-9 <= values).all() and (values <= best.upper[:-1] + 1e-9).all()

@@ -71,8 +71,14 @@ class Gambler(Model):
 def test_gambler():
     bold = solve(Gambler(), reach=100, tolerance=1e-9)
     expected = [0.002065625, 0.16, 0.4, 0.403098437, 0.64, 0.964332967]
-    assert [bold.value(capital) for capital in (1, 25, 50, 51, 75, 99)] == approx(expected, abs=1e-9)
-    assert [bold.optimal_actions(capital) for capital in (50, 51, 64)] == [[50], [1, 49], [11, 14, 36]]
+    assert [bold.value(capital) for capital in (1, 25, 50, 51, 75, 99)] == approx(
+        expected, abs=1e-9
+    )
+    assert [bold.optimal_actions(capital) for capital in (50, 51, 64)] == [
+        [50],
+        [1, 49],
+        [11, 14, 36],
+    ]
     assert all(bold.action(capital) > 0 for capital in range(1, 100))
     timid = solve(Gambler(0.55), reach=100)
     ruin = [(1 - (9 / 11) ** capital) / (1 - (9 / 11) ** 100) for capital in range(101)]
@@ -83,7 +89,9 @@ def test_gambler():
 @pytest.mark.parametrize(("model", "cars"), [(CarRental(), Cars), (CarRentalInStages(), Stage)])
 def test_car_rental(model, cars):
     best = solve(model)
-    assert [best.value(cars(n, n)) for n in (0, 10, 20)] == close([421.414063, 574.948324, 636.989607])
+    assert [best.value(cars(n, n)) for n in (0, 10, 20)] == close(
+        [421.414063, 574.948324, 636.989607]
+    )
     assert "".join(str(best.action(cars(20, n))) for n in range(21)) == "555544333322222111000"
 
 
@@ -112,7 +120,17 @@ class FourByThree(Model):
 def test_four_by_three_world():
     best = solve(FourByThree())
     cells = [(1, 3), (2, 3), (3, 3), (1, 2), (3, 2), (1, 1), (2, 1), (3, 1), (4, 1)]
-    values = [0.811558, 0.867808, 0.917808, 0.761558, 0.660274, 0.705308, 0.655308, 0.611416, 0.387925]
+    values = [
+        0.811558,
+        0.867808,
+        0.917808,
+        0.761558,
+        0.660274,
+        0.705308,
+        0.655308,
+        0.611416,
+        0.387925,
+    ]
     assert [best.value(cell) for cell in cells] == close(values)
     assert [best.action(cell) for cell in cells] == ["right"] * 3 + ["up"] * 3 + ["left"] * 3
     assert solve(FourByThree(0.01)).start_value == math.inf
@@ -239,7 +257,9 @@ def test_lost_sales(penalty, lead_time, limit, cost):
 )
 def test_lost_sales_under_a_base_stock_rule(lead_time, level, cost):
     model = LostSales(lead_time=lead_time, limit=24)
-    assert evaluate(model, lambda state: level - sum(state), average=True).start_value == close(cost)
+    assert evaluate(model, lambda state: level - sum(state), average=True).start_value == close(
+        cost
+    )
 
 
 # Neller and Presser, UMAP Journal 25(1), 2004

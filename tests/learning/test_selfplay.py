@@ -68,7 +68,9 @@ def test_the_final_reward_is_paid_at_the_horizon():
 def test_images_mirror_the_position_and_the_policy():
     inputs, policies, values = played(untrained(ConnectFour()), 16).samples
     half, boards = len(inputs) // 2, inputs.reshape(-1, 12, 7)
-    assert (boards[half:] == boards[:half, :, ::-1]).all() and (values[half:] == values[:half]).all()
+    assert (boards[half:] == boards[:half, :, ::-1]).all() and (
+        values[half:] == values[:half]
+    ).all()
     assert (policies[half:, :7] == policies[:half, 6::-1]).all()
 
 

@@ -29,7 +29,9 @@ Q = P.transpose(1, 0, 2).reshape(6, 3)
     ],
 )
 def test_layouts(transitions, rewards, layout):
-    assert solve(MDP.from_arrays(transitions, rewards, layout=layout, discount=0.9)).values == VALUES
+    assert (
+        solve(MDP.from_arrays(transitions, rewards, layout=layout, discount=0.9)).values == VALUES
+    )
 
 
 def test_an_infinite_reward_marks_an_unavailable_action():
@@ -98,9 +100,13 @@ def test_shared_rows_are_the_rows_given(kinds):
     rng = np.random.default_rng(kinds)
     distinct = sparse.random(kinds, 50, density=0.2, format="csr", random_state=rng)
     rows = distinct[rng.integers(kinds, size=60_000)]
-    pair_row, ptr, successor, chance, _ = share_rows(rows.indptr.astype(int), rows.indices, rows.data)
+    pair_row, ptr, successor, chance, _ = share_rows(
+        rows.indptr.astype(int), rows.indices, rows.data
+    )
     assert len(ptr) - 1 <= kinds
-    assert (sparse.csr_matrix((chance, successor, ptr), (len(ptr) - 1, 50))[pair_row] != rows).nnz == 0
+    assert (
+        sparse.csr_matrix((chance, successor, ptr), (len(ptr) - 1, 50))[pair_row] != rows
+    ).nnz == 0
 
 
 def test_gymnasium_weights_the_rewards_of_a_repeated_successor():
@@ -116,7 +122,10 @@ def test_gymnasium_drops_zero_probabilities():
 
 @pytest.mark.parametrize(
     ("name", "options", "message"),
-    [("Blackjack-v1", {}, "does not list"), ("Taxi-v4", {"fickle_passenger": True}, "hidden state")],
+    [
+        ("Blackjack-v1", {}, "does not list"),
+        ("Taxi-v4", {"fickle_passenger": True}, "hidden state"),
+    ],
 )
 def test_gymnasium_refusals(name, options, message):
     with pytest.raises(ModelError, match=message):

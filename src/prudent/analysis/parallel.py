@@ -97,7 +97,7 @@ def run_batches(
 
 def submit(executor: Any, function: Callable[[Any], Any], argument: Any) -> Future[Any]:
     """Start `function(argument)` on a worker. `received` reads the result."""
-    return _standard(executor).submit(_call, _shipped((function, argument)))  # type: ignore[no-any-return]
+    return _standard(executor).submit(_call, _shipped((function, argument)))
 
 
 def received(future: Future[Any]) -> Any:

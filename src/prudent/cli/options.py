@@ -20,8 +20,8 @@ SourceName = Annotated[
     str, Parameter(help="file.py:Class, example:shop, gym:Taxi-v4, spiel:hex, or a data file.")
 ]
 POLICY_HELP = (
-    "uniform, optimal, a policy table, an agent's file, file.py:function, an action, or an expression in the "
-    "state, such as 'max(0, 10 - stock)'."
+    "uniform, optimal, a policy table, an agent's file, file.py:function, an action, or an "
+    "expression in the state, such as 'max(0, 10 - stock)'."
 )
 Policies = Annotated[
     tuple[str, ...], Parameter(help=f"{POLICY_HELP} NAME= before it names it. May be repeated.")

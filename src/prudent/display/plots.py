@@ -121,7 +121,9 @@ def curves(
 
 def learning_curve(curve: Mapping[str, Sequence[float]], measure: str) -> Any:
     """Strength, with its limits as a band, beside the loss."""
-    picture = curves("seconds", curve["seconds"], {measure: curve["strength"], "loss": curve["loss"]})
+    picture = curves(
+        "seconds", curve["seconds"], {measure: curve["strength"], "loss": curve["loss"]}
+    )
     axes = picture.axes[0]
     axes.fill_between(curve["seconds"], curve["low"], curve["high"], alpha=0.2, linewidth=0)
     axes.axhline(0, color="0.5", linewidth=0.8)

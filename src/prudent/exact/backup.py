@@ -39,7 +39,9 @@ def backup(system: System, values: Floats, threads: int) -> tuple[Floats, Ints]:
     def states(first: int, last: int) -> None:
         _best_pairs(system, values, means, best, choice, first, last)
 
-    if len(means):
+    if not (values[0] or values.any()):
+        means = np.zeros(len(table.row_ptr))
+    elif len(means):
         in_ranges(rows, len(means), len(table.successor), threads)
     over_states(states, system, threads)
     return best, choice

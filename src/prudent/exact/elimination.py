@@ -77,7 +77,9 @@ def eliminate(chain: Chain, budget: float) -> Factors | None:
         limit = int(min(budget + 1, factors.work + _SLICE))
         if needed := runnable(_advance, chain.leak)(factors, limit):
             pool = max(needed, 2 * pool)
-            other, weight = np.resize(factors.other, pool), np.resize(factors.weight, pool)
+            other, weight = np.empty(pool, np.int32), np.empty(pool, chain.leak.dtype)
+            used = factors.counters[_USED]
+            other[:used], weight[:used] = factors.other[:used], factors.weight[:used]
             factors = factors._replace(other=other, weight=weight)
     return factors
 

@@ -15,7 +15,7 @@ class Components(NamedTuple):
     """Strongly connected components, numbered so that successors come first."""
 
     label: Ints  # (states,)
-    order: Ints  # (states,) grouped by component, and in their own order within one
+    order: Ints  # (states,) grouped by component, in the order that the search finished them
     ptr: Ints  # (components + 1,) offsets in `order`
 
 
@@ -131,7 +131,8 @@ def _components(table: Table) -> tuple[Ints, Ints, Ints]:
     closed = states + 1  # a low link above all others
     low, label = np.zeros(states, np.int32), np.empty(states, np.int32)
     row_link = np.zeros(len(row_ptr) - 1, np.int32)  # 0 unread, -1 all closed, else 1 + a state
-    waiting, frames = np.empty(states, np.int32), np.empty((states, 5), np.int64)
+    waiting, frames = np.empty(states, np.int32), np.empty((states, 4), np.int64)
+    order, ptr = np.empty(states, np.int32), np.zeros(states + 1, np.int64)
     visited = count = held = depth = 0
     for root in range(states):
         if low[root]:
@@ -157,9 +158,8 @@ def _components(table: Table) -> tuple[Ints, Ints, Ints]:
                     row_link[row] = state + 1 if leads_back else -1
                     pair, entry = pair + 1, -1
                     continue
-                frame = frames[depth]
-                frame[0], frame[1], frame[2], frame[3] = state, number, pair, entry
-                frame[4] = leads_back
+                frames[depth, 0], frames[depth, 1], frames[depth, 2] = state, number, pair
+                frames[depth, 3] = 2 * entry + leads_back
                 depth, visited, state = depth + 1, visited + 1, successor[entry]
                 low[state] = visited
                 number, pair, entry = visited, state_ptr[state], -1
@@ -167,30 +167,20 @@ def _components(table: Table) -> tuple[Ints, Ints, Ints]:
             waiting[held] = state
             held += 1
             if low[state] == number:
+                top = held
                 while held and low[waiting[held - 1]] >= number:
                     held -= 1
-                    low[waiting[held]], label[waiting[held]] = closed, count
+                for k in range(held, top):
+                    low[waiting[k]], label[waiting[k]] = closed, count
+                    order[ptr[count] + k - held] = waiting[k]
+                ptr[count + 1] = ptr[count] + top - held
                 count += 1
             if not depth:
                 break
             depth -= 1
-            frame = frames[depth]
-            state, number, pair, entry, leads_back = (
-                frame[0],
-                frame[1],
-                frame[2],
-                frame[3],
-                frame[4],
-            )
-    ptr, order = np.zeros(count + 2, np.int64), waiting
-    for state in range(states):
-        ptr[label[state] + 2] += 1
-    for component in range(count):
-        ptr[component + 2] += ptr[component + 1]
-    for state in range(states):
-        order[ptr[label[state] + 1]] = state
-        ptr[label[state] + 1] += 1
-    return label, order, ptr[:-1]
+            state, number, pair = frames[depth, 0], frames[depth, 1], frames[depth, 2]
+            entry, leads_back = frames[depth, 3] >> 1, frames[depth, 3] & 1
+    return label, order, ptr[: count + 1]
 
 
 @kernel

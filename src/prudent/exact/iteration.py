@@ -27,6 +27,7 @@ Target = Floats | float | Callable[[Floats], Any]
 
 _ROUNDING = 1e-14
 _FAST_MIXING = 0.8  # the share of the residual's span that a plain sweep may leave
+_MANY_ACTIONS = 16  # in a state, from which a sweep costs more than the rounds that it saves
 _LONG_WORK = 3e6  # interpreted operations
 
 
@@ -52,6 +53,12 @@ class Iteration:
     def _parts(self) -> Components:
         return components(self._graph.system.table)
 
+    @cached_property
+    def _natural(self) -> Components:
+        """With each component's states in their own order, which suits a grid best."""
+        order = np.argsort(self._parts.label, kind="stable").astype(np.int32)
+        return self._parts._replace(order=order)
+
     def solve(self, system: System, target: Target, values: Any = None) -> Any:
         """Values whose residual meets the target, or the nearest to it that were found."""
         if is_long(system.reward):
@@ -63,9 +70,11 @@ class Iteration:
         threads, live = self._goal.threads, system.live
         values = system.final.copy() if values is None else np.where(live, values, system.final)
         plain = self._mixes and len(system.leak) == 1 and system.leak[0] > 0
+        precision = self._goal.tolerance * min(1e-4, system.leak.min() or 1) / 4
         if not plain:
-            sweep_components(system, self._parts, values, 1e-13, False)
-        record, stale, failures, repair, previous = np.inf, 0, 0, self._endless, None
+            sweep_components(system, self._parts, values, precision)
+        record, stale, failures, repair = np.inf, 0, 0, self._endless
+        previous = np.empty(0, np.int64)
         for number in range(10**9):
             best, choice = backup(system, values, threads)
             yield Round(values, best, choice)
@@ -83,13 +92,14 @@ class Iteration:
             if plain:
                 values, plain = self._sweep_plainly(system, best, residual, choice)
                 self._mixes = plain
-                if plain:
-                    continue
-            elif not (len(system.minimizer) and stale % 8 > 3):  # two players can chase each other
+                if not plain:
+                    sweep_components(system, self._parts, values, precision)
+                continue
+            if not (len(system.minimizer) and stale % 8 > 3):  # two players can chase each other
                 if repair:
                     choice = self._graph.make_proper(choice)
                     residual = backup(system.follow(choice), values, threads)[0] - values
-                order = self._parts.order[live[self._parts.order]]
+                order = self._natural.order[live[self._natural.order]]
                 reduction = max(0.3 / excess, 0.1 if system.pairs > len(order) else 1e-9)
                 step = self._linear.solve(
                     chain_of(system, choice, order), residual[order], reduction
@@ -98,7 +108,9 @@ class Iteration:
                 failures = failures + 1 if step is None else 0
                 if step is not None:
                     values[order] += step
-            sweep_components(system, self._parts, values, 1e-13, number % 2 == 1)
+                    if system.pairs > _MANY_ACTIONS * len(order):
+                        continue
+            sweep_components(system, self._natural, values, backward=number % 2 == 1)
 
     def _sweep_plainly(
         self, system: System, values: Floats, change: Floats, choice: Ints

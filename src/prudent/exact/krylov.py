@@ -8,6 +8,8 @@ from prudent.exact.chain import Chain
 from prudent.runtime.arrays import Floats, Ints
 from prudent.runtime.kernel import kernel
 
+_RELAXED = 0.85  # the share of the dropped fill-in that is moved into the pivots
+_WIDTH = 2  # to which short rows are padded
 _SHORT_ROW = 16  # longer rows would make the search for a way back quadratic
 
 
@@ -35,13 +37,14 @@ class Krylov:
 
     def __init__(self, chain: Chain, b: Floats) -> None:
         states, entries = len(b), int(chain.ptr[-1])
+        room = entries + _WIDTH * states
         lower, upper = (
-            Triangle(np.zeros(states + 1, np.int64), np.empty(entries, np.int32), np.empty(entries))
+            Triangle(np.zeros(states + 1, np.int64), np.empty(room, np.int32), np.empty(room))
             for _ in range(2)
         )
         self._split = Split(lower, upper, np.empty(states), np.empty(states))
         _split(chain, self._split)
-        self._vectors = np.zeros((8, states))
+        self._vectors = np.zeros((7, states))
         residual = self._vectors[1]
         _forward(lower, b / self._split.pivot, residual)
         self._size = float(abs(residual).max()) or 1.0
@@ -57,7 +60,7 @@ class Krylov:
         return float((left / self._first) ** 0.5)
 
     def solution(self) -> Floats:
-        x = np.empty(self._vectors.shape[1])
+        x = np.zeros(self._vectors.shape[1])
         _backward(self._split.upper, self._vectors[0], x)
         return x * self._size
 
@@ -66,16 +69,16 @@ class Krylov:
 def _split(chain: Chain, split: Split) -> None:
     ptr, column, weight, leak = chain
     lower, upper, pivot, excess = split
-    below = above = 0
+    below, above, onward = 0, 0, np.zeros(len(leak))
     for row in range(len(leak)):
         diagonal, returning = leak[row], 0.0
         for k in range(ptr[row], ptr[row + 1]):
             diagonal += weight[k]
-            j = column[k]
+            j, back = column[k], 0.0
             if j < row and upper.ptr[j + 1] - upper.ptr[j] <= _SHORT_ROW:
-                for back in range(upper.ptr[j], upper.ptr[j + 1]):
-                    if upper.column[back] == row:
-                        returning += weight[k] * upper.weight[back]
+                for entry in range(upper.ptr[j], upper.ptr[j + 1]):
+                    back += upper.weight[entry] * (upper.column[entry] == row)
+                returning += weight[k] * (back + _RELAXED * (onward[j] - back))
         pivot[row] = max(diagonal - returning, 1e-12 * diagonal)
         excess[row] = diagonal / pivot[row] - 2
         for k in range(ptr[row], ptr[row + 1]):
@@ -84,7 +87,13 @@ def _split(chain: Chain, split: Split) -> None:
                 below += 1
             else:
                 upper.column[above], upper.weight[above] = column[k], weight[k] / pivot[row]
+                onward[row] += upper.weight[above]
                 above += 1
+        # Rows of one length spare the processor a wrong guess at the end of each.
+        while below - lower.ptr[row] < _WIDTH:
+            lower.column[below], lower.weight[below], below = 0, 0.0, below + 1
+        while above - upper.ptr[row] < _WIDTH:
+            upper.column[above], upper.weight[above], above = len(leak) - 1, 0.0, above + 1
         lower.ptr[row + 1], upper.ptr[row + 1] = below, above
 
 

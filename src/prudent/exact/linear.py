@@ -9,6 +9,7 @@ from prudent.runtime.arrays import Floats
 
 MOST_WORK = 4e9  # of one elimination: some ten seconds
 _MOST_STEPS = 4000
+_DEARER = 16  # an operation of elimination than one of iteration, with a margin
 _SMALL = 200  # unknowns
 _SLICE = 50_000_000  # work between chances to be interrupted
 
@@ -34,17 +35,19 @@ class LinearSolver:
             if reached <= reduction:
                 return _finite(krylov.solution())
             spent += steps
-            broken = not reached < 1e10
-            if spent >= review or broken:
+            broken, halfway = not reached < 1e10, reached * reached <= reduction
+            if spent >= review * (1 + halfway) or broken:
                 review *= 4
-                budget = MOST_WORK if broken else min(MOST_WORK, spent * krylov.step_cost)
+                budget = MOST_WORK if broken else min(MOST_WORK, spent * krylov.step_cost / _DEARER)
                 if (factors := eliminate(chain, budget)) is not None:
                     self._budget = 2.0 * factors.work
                     return _finite(factors.solve(b))
                 if broken:
-                    break
-        self.hopeless = True
-        return None
+                    self.hopeless = True
+                    return None
+        factors = eliminate(chain, min(MOST_WORK, spent * krylov.step_cost))
+        self.hopeless, self._budget = factors is None, 2.0 * factors.work if factors else 0.0
+        return None if factors is None else _finite(factors.solve(b))
 
 
 def _finite(x: Floats) -> Floats | None:

@@ -3,25 +3,38 @@
 import numpy as np
 
 from prudent.exact.backup import shares_rows
+from prudent.exact.flow import solve_component
 from prudent.exact.graph import Components
 from prudent.exact.system import System
 from prudent.runtime.arrays import Floats, Ints
 from prudent.runtime.kernel import kernel
 
 _SLICE = 30_000_000  # work between chances to be interrupted
-_SMALL = 2000  # states of a component that stays in the cache while it is swept many times
+_SMALL = 100  # states of a component that is simply swept many times
 
 
 def sweep_components(
-    system: System, parts: Components, values: Floats, precision: float, backward: bool
+    system: System,
+    parts: Components,
+    values: Floats,
+    precision: float = 0.0,
+    backward: bool = False,
 ) -> None:
-    """Sweep each component after those it leads to: a small one until it changes by less than
-    `precision` of its values, a large one once. That solves an acyclic system outright."""
+    """Sweep each component after those it leads to, which solves an acyclic system outright.
+
+    A small one is swept until it settles. A large one is swept once, unless it can be solved to a
+    relative `precision` that is given.
+    """
     rows = len(system.table.row_ptr) - 1 if shares_rows(system) else 0
     means, stamps = np.empty(rows), np.zeros(rows + 1, np.int64)
-    done = 0
-    while done < len(parts.ptr) - 1:
-        done = _sweep(system, parts, values, means, stamps, precision, int(backward), done)
+    large = np.flatnonzero(np.diff(parts.ptr) > _SMALL).tolist() if precision else []
+    position, done = np.full(system.states if large else 0, -1, np.int32), 0
+    for stop in (*large, len(parts.ptr) - 1):
+        while done < stop:
+            done = _sweep(system, parts, values, means, stamps, int(backward), done, stop)
+        if stop < len(parts.ptr) - 1:
+            states = parts.order[parts.ptr[stop] : parts.ptr[stop + 1]]
+            done += solve_component(system, states, values, position, precision)
 
 
 @kernel
@@ -31,23 +44,23 @@ def _sweep(
     values: Floats,
     means: Floats,
     stamps: Ints,
-    precision: float,
     backward: int,
     component: int,
+    stop: int,
 ) -> int:
     """A shared row's mean is reused within a sweep (its stamp), or for good (-1)."""
     state_ptr, pair_row, row_ptr, successor, probability = system.table
     reward, keeps, leaks, minimizer = system.reward, system.keep, system.leak, system.minimizer
     _, order, ptr = parts
     work = 0
-    while component < len(ptr) - 1 and work < _SLICE:
+    while component < stop and work < _SLICE:
         first, size = ptr[component], ptr[component + 1] - ptr[component]
         component += 1
-        for sweep in range(1 if size == 1 or size > _SMALL else 100):
+        for _ in range(1 if size == 1 or size > _SMALL else 100):
             stamps[-1] += 1
             stamp, settled = stamps[-1] if size > 1 else -1, True
             for step in range(size):
-                state = order[first + (size - 1 - step if (sweep + backward) & 1 else step)]
+                state = order[first + (size - 1 - step if backward else step)]
                 sign = -1.0 if len(minimizer) and minimizer[state] else 1.0
                 top = -np.inf
                 for pair in range(np.uint64(state_ptr[state]), np.uint64(state_ptr[state + 1])):
@@ -75,7 +88,7 @@ def _sweep(
                             top, sign * (reward[pair] * mass + keeps[which] * total) / leaving
                         )
                 if top > -np.inf:
-                    settled &= abs(sign * top - values[state]) <= precision * abs(top)
+                    settled &= abs(sign * top - values[state]) <= 1e-13 * abs(top)
                     values[state] = sign * top
             if settled:
                 break

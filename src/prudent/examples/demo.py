@@ -1,7 +1,7 @@
 """A short tour: solve a shop, judge a rule of thumb, and pick a move in Connect Four."""
 
 import prudent
-from prudent.examples.connect_four import ConnectFour
+from prudent.examples.connect_four import ConnectFour, Position
 from prudent.examples.shop import Shop
 
 
@@ -15,9 +15,9 @@ def main() -> None:
     print(f"Topping up to 10 every day is worth {rule.start_value:.2f}: {shortfall:.0%} less.\n")
 
     game = ConnectFour()
-    board = game.start(None)
+    board, chance = Position(), prudent.Chance()
     for column in (3, 3, 2, 2):
-        board, _ = game.step(board, column, None)
+        board, _ = game.step(board, column, chance)
     print(game.render(board), end="\n\n")
     print(prudent.search(game, board, simulations=10_000, seed=0))
 

@@ -149,7 +149,7 @@ class Agent(Shown):
 
     def _predict(self, state: Any, time: float) -> tuple[Any, Any]:
         observations = observed(self.model, [state], self.task.shape)
-        return self.network.predict(self.task.inputs(observations, time))  # type: ignore[no-any-return]
+        return self.network.predict(self.task.inputs(observations, time))
 
     @cached_property
     def _quick(self) -> Any:

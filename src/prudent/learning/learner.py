@@ -18,7 +18,7 @@ class Learner:
         self.steps, self._halved = steps, network.halves()
         self.batch = 1024 << min(network.size() // 400_000, 2)
         body = self.network.body
-        square = []
+        square: list[Any] = []
         if isinstance(body, Perceptron) and has_bfloat16():  # on which Muon relies
             square = [layer.weight for layer in body.hidden]
         others = [p for p in self.network.parameters() if not any(p is q for q in square)]
@@ -26,7 +26,7 @@ class Learner:
             torch.optim.AdamW(others, betas=(0.9, 0.99), weight_decay=DECAY, fused=True)
         ]
         if square:
-            like_adam = {"adjust_lr_fn": "match_rms_adamw", "momentum": 0.9}
+            like_adam: Any = {"adjust_lr_fn": "match_rms_adamw", "momentum": 0.9}
             self._optimizers.append(torch.optim.Muon(square, weight_decay=DECAY, **like_adam))
 
     def rescale(self, values: Any) -> None:
@@ -77,8 +77,8 @@ class Learner:
         """The inverse of `arrays`, unless this machine uses other optimizers."""
         states: dict[int, Any] = {}
         for key, array in arrays.items():
-            which, number, name = key.split(".")
-            state = states.setdefault(int(which), {}).setdefault(int(number), {})
+            owner, number, name = key.split(".")
+            state = states.setdefault(int(owner), {}).setdefault(int(number), {})
             state[name] = torch.tensor(array)
         if len(states) == len(self._optimizers):
             for which, optimizer in enumerate(self._optimizers):

@@ -1,5 +1,6 @@
 """One round of self-play. It takes and returns plain values, so it can run on any worker."""
 
+import copy
 from collections.abc import Callable
 from time import monotonic
 from typing import Any, NamedTuple
@@ -58,7 +59,7 @@ def play(job: Job, stopped: Callable[[], bool] = bool) -> Round:
     limit = int(min(LONGEST, 50 + 5 / max(1 - task.criterion.discount, 1e-9)))
     moves = np.random.default_rng(job.seed).integers(limit // 2, size=job.games)  # out of step
     games.begin(every[len(job.unfinished) :], job.opening)
-    for game, (state, time, moves[game]) in enumerate(job.unfinished[: job.games]):  # noqa: B020
+    for game, (state, time, moves[game]) in enumerate(job.unfinished[: job.games]):
         games.place(game, state, time)
     budget = simulations(agent.network)
     searcher = Searcher(
@@ -67,14 +68,14 @@ def play(job: Job, stopped: Callable[[], bool] = bool) -> Round:
     turns, steps = list[Turn](), list[Moved]()
     with using_threads(1):
         while len(turns) < 2 or (monotonic() < deadline and not stopped()):
-            before = [array.copy() for array in games.boards]
+            before = copy.deepcopy(games.boards)
             found = searcher.search_many(*games.roots())
             steps.append(games.move(every, found.packed_actions))
             moves += 1
             cut = (moves >= limit) & ~steps[-1].ended
             policies = np.where(found.legal, found.policies, -1)
             values = found.values.reshape(job.games, -1)
-            turns.append(Turn(*before, policies, values, found.proven, cut))  # type: ignore[call-arg]
+            turns.append(Turn(*before, policies, values, found.proven, cut))
             over = np.flatnonzero(steps[-1].ended | cut)
             games.begin(over, job.opening)
             moves[over] = 0

@@ -2,7 +2,7 @@
 
 import logging
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -56,9 +56,8 @@ class Task:
             raise self.misfit(f"it takes observations of shape {self.shape}, not {shape}")
         if (sides := len(side_weights(engine, self.criterion))) != self.sides:
             raise self.misfit(f"it values {self.sides} players' rewards, not {sides}")
-        if defines(model, "all_actions"):
-            if unknown := [a for a in model.all_actions if a not in self.column_of]:  # type: ignore[attr-defined]
-                raise self.misfit(f"it does not know the actions {listing(unknown)}")
+        if unknown := [a for a in getattr(model, "all_actions", ()) if a not in self.column_of]:
+            raise self.misfit(f"it does not know the actions {listing(unknown)}")
         changed = [
             f"{name}={self.parameters[name]}"
             for name, value in described(model).items()
@@ -83,7 +82,7 @@ class Task:
         actions = tuple(decode(data["actions"]["values"], data["actions"]["count"]))
         criterion = Criterion.of(None, **data["criterion"])
         shape = tuple(map(int, data["shape"]))
-        task = cls(**data | {"criterion": criterion, "actions": actions, "shape": shape})
+        task = replace(cls(**data), criterion=criterion, actions=actions, shape=shape)
         if task.columns - len(actions) not in (0, 1) or not 0 <= task.bound < math.inf:
             raise ValueError("its actions and values make no sense")
         return task

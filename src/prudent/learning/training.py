@@ -145,7 +145,7 @@ class Run:
 
     def agent(self) -> Agent:
         network = self.learner.network.frozen()
-        network.level += self.counters.offset
+        network.level.add_(self.counters.offset)
         return Agent(self.model, self.task, network, self.yardstick.name, self.history)
 
     def job(self, unfinished: Unfinished) -> Job:
@@ -167,7 +167,7 @@ class Run:
         if self.checkpoint:
             counters.seconds = self.elapsed()
             saved = Saved(self.agent(), self.learner.arrays(), asdict(counters))
-            saved.agent.network.level -= counters.offset
+            saved.agent.network.level.sub_(counters.offset)
             self.checkpoint.save(saved, self.replay, samples)
 
     def centred(self, found: Round) -> Samples:

@@ -1,5 +1,6 @@
 """Array types, and arithmetic on consecutive groups of elements."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,9 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 Ints = NDArray[np.signedinteger[Any]]
 Mask = NDArray[np.bool_]
+
+# In kernels, this widens a number of any integer type. The result serves wherever an int does.
+whole: Callable[[Any], int] = np.int64  # type: ignore[assignment]
 
 EPS = float(np.finfo(float).eps)  # twice the largest relative error of one operation
 

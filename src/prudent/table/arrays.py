@@ -7,6 +7,7 @@ import numpy as np
 
 from prudent.errors import ModelError
 from prudent.runtime.arrays import Floats, Ints, averages, group_sums, offsets
+from prudent.table.dense import compressed
 from prudent.table.mdp import MDP
 from prudent.table.names import Names
 from prudent.table.sharing import share_rows
@@ -60,7 +61,9 @@ def from_pairs(
     minimize: bool = False,
 ) -> MDP:
     """See `MDP.from_pairs`."""
-    Q = _csr(Q, "Q")
+    if len(np.shape(Q)) != 2:
+        raise ModelError("Q must be a matrix with a row for each state-action pair.")
+    Q = Q.tocsr() if hasattr(Q, "tocsr") else np.asarray(Q)
     pairs, states = Q.shape
     rewards, labels, ptr = np.array(R, dtype=float), np.asarray(a_indices), np.array(state_ptr)
     for name, array in (("R", rewards), ("a_indices", labels)):
@@ -77,10 +80,13 @@ def from_pairs(
         )
     if not 0 < states <= MOST_PAIRS or pairs > MOST_PAIRS:
         raise ModelError(f"A table holds from 1 to {MOST_PAIRS:,} states, and as many pairs.")
-    if not _are_offsets(Q.indptr, len(Q.data)) or len(Q.indices) != len(Q.data):
-        raise ModelError("Q is not a valid sparse matrix: see Q.check_format().")
     action_names, pair_action = _actions(labels)
-    rows = share_rows(_typed(Q.indptr, np.int64), _numbers(Q.indices), _typed(Q.data, float))
+    if isinstance(Q, np.ndarray):
+        rows = share_rows(*compressed(_typed(Q, float)), ours=True)
+    elif _are_offsets(Q.indptr, len(Q.data)) and len(Q.indices) == len(Q.data):
+        rows = share_rows(_typed(Q.indptr, np.int64), _numbers(Q.indices), _typed(Q.data, float))
+    else:
+        raise ModelError("Q is not a valid sparse matrix: see Q.check_format().")
     mdp = MDP(
         table=Table(_typed(ptr, np.int64), *rows[:4]),
         states=Names(range(states)),
@@ -109,7 +115,6 @@ def from_arrays(P: Any, R: Any, layout: str, **settings: Any) -> MDP:
         paid = _pair_rows(R, layout, "R")
         if paid.shape != Q.shape:
             raise ModelError("R is given for each transition, so it needs the shape of P.")
-        Q = _csr(Q, "P")
         rows, columns = Q.nonzero()
         chances, paid = (np.asarray(M[rows, columns], float).ravel() for M in (Q, paid))
         with np.errstate(all="ignore"):
@@ -151,17 +156,6 @@ def _pair_rows(blocks: Any, layout: str, name: str) -> Any:
     if layout == "SAS":
         return rows
     return rows[np.arange(rows.shape[0]).reshape(shape[:2]).T.ravel()]
-
-
-def _csr(matrix: Any, name: str) -> Any:
-    if len(np.shape(matrix)) != 2:
-        raise ModelError(f"{name} must be a matrix with a row for each state-action pair.")
-    if hasattr(matrix, "tocsr"):
-        return matrix.tocsr()
-    from scipy import sparse
-
-    dense = np.asarray(matrix)
-    return sparse.csr_matrix(dense if dense.dtype == np.float32 else dense.astype(float))
 
 
 def _are_offsets(ptr: Any, total: int) -> bool:

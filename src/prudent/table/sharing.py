@@ -1,37 +1,48 @@
 """Store identical rows once. This finds post-decision states without the user's help."""
 
+import math
 from typing import Any
 
 import numpy as np
 
-from prudent.runtime.arrays import Floats, Ints, offsets
+from prudent.runtime.arrays import Floats, Ints, offsets, whole
 from prudent.runtime.kernel import kernel
 from prudent.runtime.threads import in_ranges, thread_count
 
 _NO_DURATIONS = np.empty(0)
+_ODD = np.uint64(0x9E3779B97F4A7C15)
+_FEW = 4096  # pairs
 
 
 def share_rows(
-    pair_ptr: Ints, successor: Ints, probability: Floats, duration: Floats | None = None
+    pair_ptr: Ints,
+    successor: Ints,
+    probability: Floats,
+    duration: Floats | None = None,
+    ours: bool = False,
 ) -> tuple[Ints, Ints, Ints, Floats, Floats | None]:
     """From a row for each pair to `(pair_row, row_ptr, successor, probability, duration)`.
 
-    The result holds copies, without the entries of probability zero.
+    The result holds copies, without the entries of probability zero; or the arrays themselves, if
+    no rows repeat and they are `ours` and have no such entries.
     """
     times = _NO_DURATIONS if duration is None else duration
     rows = pair_ptr, successor, probability.view(np.uint64), times.view(np.uint64)
     pairs, threads = len(pair_ptr) - 1, thread_count()
-    first = np.arange(pairs, dtype=np.int32)
+    kept, first = np.arange(pairs, dtype=np.int32), np.arange(pairs, dtype=np.int32)
 
     def distinct_among(start: int, stop: int) -> Ints:
-        return _point_at_first_equal(*rows, first[start:stop], first)
+        return _point_at_first_equal(*rows, kept[start:stop], first)
 
-    found = in_ranges(distinct_among, pairs, len(successor), threads)
-    if len(found) > 1:
-        found = [_point_at_first_equal(*rows, np.concatenate(found), first)]
-    kept = found[0]
-    _number_rows(first)
-    row_ptr = offsets(pair_ptr[kept + 1] - pair_ptr[kept])
+    if pairs < _FEW or _often_repeat(rows, pairs):
+        found = in_ranges(distinct_among, pairs, len(successor), threads)
+        kept = _point_at_first_equal(*rows, np.concatenate(found), first) if found[1:] else found[0]
+        _number_rows(first)
+    if ours and len(kept) == pairs:
+        return first, pair_ptr, successor, probability, duration
+    row_ptr = (
+        pair_ptr.copy() if len(kept) == pairs else offsets(pair_ptr[kept + 1] - pair_ptr[kept])
+    )
     entries = int(row_ptr[-1])
     targets, chances = np.empty(entries, np.int32), np.empty(entries)
     lengths = np.empty(entries if len(times) else 0)
@@ -47,52 +58,68 @@ def share_rows(
     return first, row_ptr, targets, chances, None if duration is None else lengths
 
 
+def _often_repeat(rows: Any, pairs: int) -> bool:
+    """If each row has one twin, a sample of 8 sqrt(pairs) holds some 30 of them."""
+    sample = np.unique(np.random.default_rng(0).integers(pairs, size=8 * math.isqrt(pairs)))
+    distinct = _point_at_first_equal(*rows, sample.astype(np.int32), np.empty(pairs, np.int32))
+    return len(sample) - len(distinct) > 12
+
+
+@kernel(_nrt=False, forceinline=True)
+def _equal(ptr: Ints, successor: Ints, chance: Ints, duration: Ints, pair: int, other: int) -> bool:
+    start, stop = np.uint64(ptr[pair]), np.uint64(ptr[pair + 1])
+    if ptr[other + 1] - ptr[other] != ptr[pair + 1] - ptr[pair]:
+        return False
+    shift, differs = start - np.uint64(ptr[other]), np.uint64(0)
+    for k in range(start, stop):
+        differs |= chance[k] ^ chance[k - shift] | np.uint64(successor[k] ^ successor[k - shift])
+    for k in range(start, stop if len(duration) else start):
+        differs |= duration[k] ^ duration[k - shift]
+    return not differs
+
+
 @kernel
 def _point_at_first_equal(
     ptr: Ints, successor: Ints, chance: Ints, duration: Ints, pairs: Ints, first: Ints
 ) -> Ints:
     """Set `first` for each of `pairs`, and return those that are the first of their kind."""
     distinct, hashes = np.empty(len(pairs), np.int32), np.empty(len(pairs), np.uint64)
-    slots = np.zeros(256, np.uint32)  # 1 + a position in `distinct`
-    count = 0
+    follows = np.zeros(len(pairs) + 1, np.int32)  # the row that came next, the last time
+    slots = np.zeros(256, np.int32)  # these two hold 1 + a position in `distinct`
+    count = last = 0
     for pair in pairs:
-        start, stop = np.uint64(ptr[pair]), np.uint64(ptr[pair + 1])
-        mixed = np.uint64(0)
-        for k in range(start, stop):
-            mixed += (chance[k] ^ np.uint64(0x9E3779B97F4A7C15)) * np.uint64(2 * successor[k] + 1)
-        for k in range(start, stop if len(duration) else start):
-            mixed += duration[k] >> np.uint64(20)
-        mixed = (mixed ^ (mixed >> np.uint64(29))) * np.uint64(0xBF58476D1CE4E5B9) >> np.uint64(30)
-        mask = np.uint64(len(slots) - 1)
-        slot = mixed & mask
-        while slots[slot]:
-            position = slots[slot] - 1
-            other = distinct[position]
-            if hashes[position] == mixed and ptr[other + 1] - ptr[other] == stop - start:
-                shift, differs = start - np.uint64(ptr[other]), np.uint64(0)
-                for k in range(start, stop):
-                    differs |= chance[k] ^ chance[k - shift]
-                    differs |= np.uint64(successor[k] ^ successor[k - shift])
-                for k in range(start, stop if len(duration) else start):
-                    differs |= duration[k] ^ duration[k - shift]
-                if not differs:
-                    first[pair] = other
+        found = whole(follows[last])
+        if not (found and _equal(ptr, successor, chance, duration, pair, distinct[found - 1])):
+            start, stop, mixed = np.uint64(ptr[pair]), np.uint64(ptr[pair + 1]), np.uint64(0)
+            for k in range(start, stop):
+                mixed += (chance[k] ^ _ODD) * np.uint64(2 * successor[k] + 1)
+            for k in range(start, stop if len(duration) else start):
+                mixed += duration[k] >> np.uint64(20)
+            mixed = (mixed ^ (mixed >> np.uint64(29))) * _ODD >> np.uint64(30)
+            slot = whole(mixed) & (len(slots) - 1)
+            found = whole(slots[slot])
+            while found:
+                other = distinct[found - 1]
+                alike = hashes[found - 1] == mixed
+                if alike and _equal(ptr, successor, chance, duration, pair, other):
                     break
-            slot = (slot + np.uint64(1)) & mask
-        else:
-            distinct[count], hashes[count] = pair, mixed
-            count += 1
-            slots[slot] = count
-            if 3 * count > len(slots):
-                slots = _spread(hashes[:count], 4 * len(slots))
+                slot = (slot + 1) & (len(slots) - 1)
+                found = whole(slots[slot])
+            if not found:
+                distinct[count], hashes[count] = pair, mixed
+                found = slots[slot] = count = count + 1
+                if 3 * count > len(slots):
+                    slots = _spread(hashes[:count], 4 * len(slots))
+            follows[last] = found
+        first[pair], last = distinct[found - 1], found
     return distinct[:count]
 
 
 @kernel
 def _spread(hashes: Ints, size: int) -> Any:
-    slots = np.zeros(size, np.uint32)
+    slots = np.zeros(size, np.int32)
     for position in range(len(hashes)):
-        slot = np.int64(hashes[position]) & (size - 1)
+        slot = whole(hashes[position]) & (size - 1)
         while slots[slot]:
             slot = (slot + 1) & (size - 1)
         slots[slot] = position + 1
@@ -132,6 +159,6 @@ def _copy_rows(
         for k in range(np.uint64(row_ptr[row]), np.uint64(row_ptr[row + 1])):
             targets[k], chances[k] = successor[k + shift], probability[k + shift]
             zeros += probability[k + shift] == 0
-            if len(duration):
-                lengths[k] = duration[k + shift]
+        for k in range(row_ptr[row], row_ptr[row + 1] if len(duration) else 0):
+            lengths[k] = duration[np.uint64(k) + shift]
     return zeros

@@ -4,7 +4,9 @@ from typing import Any
 
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
+from numba.extending import intrinsic as _intrinsic
+
+intrinsic: Any = _intrinsic  # whose results are called without their first argument
 
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:

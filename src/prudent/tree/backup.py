@@ -6,6 +6,7 @@ paths share informs them all, and a race between threads heals at the next visit
 
 import numpy as np
 
+from prudent.runtime.arrays import whole
 from prudent.tree.compiling import inlined
 from prudent.tree.tree import CAPPED, OPEN, Tree, edges_of, mover
 
@@ -17,7 +18,7 @@ TRUSTED, CONVINCED = 32, 1000
 @inlined
 def edge_value(tree: Tree, at: int, side: int) -> float:
     """The mean reward of edge `at` plus the discounted value of where it leads."""
-    link = np.int64(tree.edges[at].link)
+    link = whole(tree.edges[at].link)
     if link > 0:
         return tree.rules[0].discount * tree.values[link, side].mean
     entry, total, count = -link, 0.0, 0.0
@@ -27,7 +28,7 @@ def edge_value(tree: Tree, at: int, side: int) -> float:
             later = outcome.discount * tree.values[outcome.child, side].mean
             total += outcome.count * (tree.rewards[entry, side] + later)
             count += outcome.count
-        entry = np.int64(outcome.next)
+        entry = whole(outcome.next)
     return total / max(count, 1.0)
 
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from prudent.runtime.arrays import Floats, Ints
+from prudent.runtime.arrays import Floats, Ints, whole
 from prudent.tree.backup import edge_value
 from prudent.tree.compiling import entry, inlined
 from prudent.tree.halving import contender, improved_logit, standard
@@ -24,7 +24,7 @@ def favoured(tree: Tree, node: int) -> int:
     best, most = 0, (-1, 0.0)
     for at in edges_of(tree, node):
         edge = tree.edges[at]
-        rank = np.int64(edge.visits), edge.q if edge.status == OPEN else edge.prior + edge.q
+        rank = whole(edge.visits), edge.q if edge.status == OPEN else edge.prior + edge.q
         if edge.status < CAPPED and rank > most:
             best, most = at, rank
     for at in edges_of(tree, node):
@@ -46,6 +46,10 @@ def overrule(tree: Tree, node: int, best: int) -> int:
         if tree.edges[at].status == CAPPED and tree.edges[at].q > q:
             best, q = at, tree.edges[at].q
     safe, floor = safest(tree, node)
+    worst = tree.rules[0].bottom if sign > 0 else -tree.rules[0].top
+    if best and floor > worst and tree.edges[safe].visits > tree.edges[best].visits:
+        # A guarantee that the search itself preferred is not given up for a few lucky looks.
+        q -= 0.5 * tree.nodes[node].spread / math.sqrt(1 + tree.edges[best].visits)
     sure = floor > q or (floor == q and floor > 0) or tree.nodes[node].proof == SOLVED
     return safe if safe and sure else best
 
@@ -56,7 +60,7 @@ def conclude(tree: Tree, plan: Plan, moves: Records, verdicts: Records, values: 
     for root in range(len(plan.roots)):
         source, verdict = plan.roots[root], verdicts[root]
         node, halving = source.node, plan.settings[0].gumbel > 0
-        first, (own, _) = np.int64(tree.nodes[node].first), mover(tree, node)
+        first, (own, _) = whole(tree.nodes[node].first), mover(tree, node)
         favourite = contender(tree, plan, root, halving) if halving else favoured(tree, node)
         best = overrule(tree, node, favourite)
         verdict.choice, verdict.count = best - first, tree.nodes[node].count
@@ -71,7 +75,7 @@ def conclude(tree: Tree, plan: Plan, moves: Records, verdicts: Records, values: 
         most, highest, total = 0, -np.inf, 0.0
         mean, span, _ = standard(tree, node)
         for at in edges_of(tree, node):
-            most = max(most, np.int64(tree.edges[at].visits))
+            most = max(most, whole(tree.edges[at].visits))
         for at in edges_of(tree, node):
             edge, move = tree.edges[at], moves[root, at - first]
             move.action, move.visits, move.prior = tree.actions[at], edge.visits, edge.prior
@@ -96,7 +100,7 @@ def conclude(tree: Tree, plan: Plan, moves: Records, verdicts: Records, values: 
 @entry
 def sketch(tree: Tree, root: int, choice: int, line: Ints, top: Records) -> tuple[int, int]:
     """Fill `line` with actions and `top` with the busiest branches. Return their lengths."""
-    at, length = np.int64(tree.nodes[root].first) + choice, 0
+    at, length = whole(tree.nodes[root].first) + choice, 0
     while at and length < len(line):
         line[length] = tree.actions[at]
         length += 1
@@ -104,7 +108,7 @@ def sketch(tree: Tree, root: int, choice: int, line: Ints, top: Records) -> tupl
         if not node or not tree.nodes[node].visits:
             break
         at = overrule(tree, node, favoured(tree, node))
-    least = max(2, np.int64(tree.nodes[root].visits) // 25)
+    least = max(2, whole(tree.nodes[root].visits) // 25)
     row, rows = -1, 0
     while row < rows:
         node = root if row < 0 else top[row].node
@@ -122,11 +126,11 @@ def sketch(tree: Tree, root: int, choice: int, line: Ints, top: Records) -> tupl
 
 @inlined
 def _likeliest(tree: Tree, at: int) -> int:
-    link = np.int64(tree.edges[at].link)
+    link = whole(tree.edges[at].link)
     entry, child, most = max(0, -link), max(0, link), 0
     while entry:
         outcome = tree.outcomes[entry]
         if outcome.count > most:
-            child, most = np.int64(outcome.child), np.int64(outcome.count)
-        entry = np.int64(outcome.next)
+            child, most = whole(outcome.child), whole(outcome.count)
+        entry = whole(outcome.next)
     return child

@@ -10,7 +10,7 @@ from prudent.errors import ModelError
 from prudent.model.criterion import Criterion
 from prudent.model.engine import Engine
 from prudent.model.model import defines
-from prudent.runtime.arrays import Floats, Ints
+from prudent.runtime.arrays import Floats, Ints, whole
 from prudent.tree.compiling import entry
 from prudent.tree.plan import Plan
 from prudent.tree.tree import NO_SLOT, Tree, edges_of, fail, mover
@@ -42,7 +42,7 @@ class Network:
         if not isinstance(answer, tuple | list) or len(answer) != 2:
             raise ModelError(f"{self.name} must return (priors, values), not {_kind(answer)}.")
         try:
-            priors = np.require(answer[0], np.float32, "CWE")
+            priors = np.require(answer[0], np.float32, ["C", "W"])
             values = np.array(answer[1], np.float64, order="C")
         except (TypeError, ValueError, RuntimeError) as error:
             raise ModelError(f"{self.name} must return two arrays of numbers: {error}") from error
@@ -124,8 +124,8 @@ def consult(evaluator: Evaluator, tree: Tree, plan: Plan, criterion: Criterion, 
 def absorb(tree: Tree, plan: Plan, priors: Any, values: Floats, slots: Ints, flip: float) -> int:
     """Fill in every node that a walker waits at. Return a row that is unsound, or -1."""
     for walker in range(len(plan.paths)):
-        node = np.int64(plan.paths[walker, plan.depths[walker]].node)
-        row = np.int64(tree.nodes[node].row) - 1
+        node = whole(plan.paths[walker, plan.depths[walker]].node)
+        row = whole(tree.nodes[node].row) - 1
         if row < 0:
             continue
         total, slot = 0.0, -1

@@ -6,7 +6,7 @@ import numpy as np
 
 from prudent.model import slots
 from prudent.model.calls import call, real, set_real, uniform
-from prudent.runtime.arrays import Floats, Ints
+from prudent.runtime.arrays import Floats, Ints, whole
 from prudent.tree.atomics import claim, publish
 from prudent.tree.compiling import inlined
 from prudent.tree.index import ANY_PLY, enter, find, tag_of
@@ -44,7 +44,7 @@ def load(words: Ints, state: Ints) -> None:
 @inlined
 def expand(tree: Tree, words: Ints, blocks: Ints, node: int) -> bool:
     """Give `node` an edge for each action that the port lists, with equal priors."""
-    count = np.int64(tree.nodes[node].count)
+    count = whole(tree.nodes[node].count)
     if not reserve(tree, blocks, EDGES, count, len(tree.edges)):
         return False
     first, counter = take(blocks, EDGES, count), words[slots.RNG]
@@ -66,14 +66,14 @@ def known_child(tree: Tree, at: int) -> int:
     An edge with very many successors stops drawing new ones for a while, so that the tree can
     deepen. It then visits the one that is furthest behind its share.
     """
-    link = np.int64(tree.edges[at].link)
+    link = whole(tree.edges[at].link)
     if link >= 0:
         return link
     if tree.outcomes[-link].sure:
-        return np.int64(tree.outcomes[-link].child)
+        return whole(tree.outcomes[-link].child)
     entry, width = -link, 0
     while entry:
-        entry, width = np.int64(tree.outcomes[entry].next), width + 1
+        entry, width = whole(tree.outcomes[entry].next), width + 1
     if width < WIDENING * math.sqrt(tree.edges[at].visits):
         return 0
     entry, neediest, least = -link, 0, np.inf
@@ -81,8 +81,8 @@ def known_child(tree: Tree, at: int) -> int:
         outcome = tree.outcomes[entry]
         share = tree.nodes[outcome.child].visits / outcome.count
         if share < least:
-            neediest, least = np.int64(outcome.child), share
-        entry = np.int64(outcome.next)
+            neediest, least = whole(outcome.child), share
+        entry = whole(outcome.next)
     return neediest
 
 
@@ -97,15 +97,15 @@ def attach(tree: Tree, words: Ints, blocks: Ints, at: int, child: int) -> int:
     if plain:
         edge.link = child
         return 1
-    entry = head = max(0, -np.int64(edge.link))
+    entry = head = max(0, -whole(edge.link))
     while entry and tree.outcomes[entry].child != child:
-        entry = np.int64(tree.outcomes[entry].next)
+        entry = whole(tree.outcomes[entry].next)
     new = not entry
     entry = entry or take(blocks, OUTCOMES, 1)
     outcome = tree.outcomes[entry]
     if new:
         outcome.child, outcome.next, outcome.sure = child, head, sure
-    count = 1 if new else np.int64(outcome.count) + 1
+    count = 1 if new else whole(outcome.count) + 1
     discount = tree.rules[0].discount if duration == 1 else tree.rules[0].discount ** duration
     outcome.discount = _blend(outcome.discount, discount, count)
     for side in range(sides):
@@ -180,14 +180,14 @@ def arrive(
 def _ask(tree: Tree, plan: Plan, words: Ints, node: int, time: float) -> bool:
     """Add `node` to the batch, unless its position was put to the evaluator before."""
     state, settings, new = tree.states[node], plan.settings[0], tree.nodes[node]
-    tag = tag_of(state, np.int64(ANY_PLY), time)
-    twin = find(tree, tag, state, np.int64(ANY_PLY), time)
+    tag = tag_of(state, whole(ANY_PLY), time)
+    twin = find(tree, tag, state, whole(ANY_PLY), time)
     if twin:
         new.row = tree.nodes[twin].row
         for side in range(len(tree.weights)):
             value = tree.values[node, side]
             value.estimate = value.mean = tree.values[twin, side].estimate
-        for position in range(np.int64(new.count)):
+        for position in range(whole(new.count)):
             prior = tree.edges[tree.nodes[twin].first + position].prior
             tree.edges[new.first + position].prior = prior
         return True

@@ -101,7 +101,10 @@ class Forest:
                 raise ValueError(f"time must be a number of at least 0, not {times!r}.")
         stride = STRIDE + (each - 1).bit_length() * bool(self.evaluator)
         steps = rollout_steps(self.criterion)
-        rule, seed = (options.exploration, options.noise, options.gumbel), self.ports[0].words[slots.RNG]
+        rule, seed = (
+            (options.exploration, options.noise, options.gumbel),
+            self.ports[0].words[slots.RNG],
+        )
         settings = self.leaves, *rule, stride, seed, steps, 0, 0, 0
         return Plan(
             roots,

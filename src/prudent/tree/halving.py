@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from prudent.runtime.arrays import whole
 from prudent.tree.compiling import inlined
 from prudent.tree.plan import Plan
 from prudent.tree.proofs import sure_child
@@ -56,7 +57,7 @@ def improved_logit(tree: Tree, at: int, most: int, mean: float, span: float) -> 
 def contender(tree: Tree, plan: Plan, root: int, last: bool) -> int:
     """The best move among those that are due a visit or, at the `last`, have had the most."""
     node = plan.roots[root].node
-    first, count = np.int64(tree.nodes[node].first), np.int64(tree.nodes[node].count)
+    first, count = whole(tree.nodes[node].first), whole(tree.nodes[node].count)
     done = most = 0
     for position in range(count):
         spent = plan.draws[root, position].spent

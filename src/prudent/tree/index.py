@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from prudent.runtime.arrays import Ints
+from prudent.runtime.arrays import Ints, whole
 from prudent.tree.atomics import claim
 from prudent.tree.compiling import entry, inlined
 from prudent.tree.tree import Records, Tree
@@ -31,7 +31,7 @@ def find(tree: Tree, tag: Any, state: Ints, ply: int, time: float) -> int:
     while tree.index[at]:
         found = tree.index[at]
         if found >> HALF == tag:
-            node = np.int64(found & LOW)
+            node = whole(found & LOW)
             same = ply == ANY_PLY or tree.nodes[node].ply == ply
             for word in range(len(state)):
                 same &= tree.states[node, word] == state[word]
@@ -53,7 +53,7 @@ def enter(index: Any, tag: Any, node: int) -> None:
 def refill(index: Any, old: Any) -> None:
     for found in old:
         if found:
-            enter(index, found >> HALF, np.int64(found & LOW))
+            enter(index, found >> HALF, whole(found & LOW))
 
 
 @entry
@@ -65,10 +65,10 @@ def locate(tree: Tree, roots: Records, states: Ints) -> bool:
         for ply in range(source.ply, source.ply + REACH):
             node = find(tree, tag_of(state, ply, source.time), state, ply, source.time)
             if node and tree.nodes[node].visits > most:
-                source.ply, most, found = ply, np.int64(tree.nodes[node].visits), True
+                source.ply, most, found = ply, whole(tree.nodes[node].visits), True
     return found
 
 
 @inlined
 def _home(index: Any, tag: Any) -> int:
-    return np.int64(tag * np.uint64(len(index)) >> HALF)
+    return whole(tag * np.uint64(len(index)) >> HALF)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from prudent.runtime.arrays import whole
 from prudent.tree.backup import edge_value
 from prudent.tree.compiling import inlined
 from prudent.tree.tree import (
@@ -21,10 +22,10 @@ from prudent.tree.tree import (
 @inlined
 def sure_child(tree: Tree, at: int) -> int:
     """The one node that edge `at` can lead to; 0 if it draws, or has not been tried."""
-    link = np.int64(tree.edges[at].link)
+    link = whole(tree.edges[at].link)
     if link >= 0:
         return link
-    return np.int64(tree.outcomes[-link].child) if tree.outcomes[-link].sure else 0
+    return whole(tree.outcomes[-link].child) if tree.outcomes[-link].sure else 0
 
 
 @inlined
@@ -33,7 +34,7 @@ def edge_bounds(tree: Tree, at: int, side: int, sign: float) -> tuple[float, flo
     rules, child = tree.rules[0], sure_child(tree, at)
     lower, upper = -np.inf, np.inf
     if child and tree.nodes[child].proof:
-        reward, discount, link = 0.0, rules.discount, np.int64(tree.edges[at].link)
+        reward, discount, link = 0.0, rules.discount, whole(tree.edges[at].link)
         if link < 0:
             reward, discount = tree.rewards[-link, side], tree.outcomes[-link].discount
         lower = reward + (discount and discount * tree.values[child, side].lower)
@@ -52,7 +53,7 @@ def safest(tree: Tree, node: int) -> tuple[int, float]:
     for at in edges_of(tree, node):
         lower, _ = edge_bounds(tree, at, side, sign)
         if lower > -np.inf:
-            length = np.int64(tree.nodes[sure_child(tree, at)].length)
+            length = whole(tree.nodes[sure_child(tree, at)].length)
             keen = -length if lower > 0 else length
             if lower > floor or (lower == floor and keen > urge):
                 best, floor, urge = at, lower, keen

@@ -139,7 +139,8 @@ class SearchResults(Sequence[SearchResult]):
         order = slots.argsort()
         column = order.take(np.searchsorted(slots[order], actions), mode="clip")
         cells = legal.nonzero()[0] * width + np.where(slots[column] == actions, column, len(slots))
-        return np.bincount(cells, by_move[legal], len(self) * width).reshape(-1, width)
+        sums: Any = np.bincount(cells, by_move[legal], len(self) * width)
+        return sums.reshape(-1, width)
 
     def __len__(self) -> int:
         return len(self._verdicts)

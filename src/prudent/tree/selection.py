@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from prudent.runtime.arrays import whole
 from prudent.tree.compiling import inlined
 from prudent.tree.plan import Plan
 from prudent.tree.scoring import score
@@ -22,7 +23,7 @@ def select(tree: Tree, plan: Plan, node: int, root: int, noise: float) -> int:
     spread = np.float64(tree.nodes[node].spread) or 1.0
     cpuct = plan.settings[0].exploration * spread
     reach = math.sqrt(tree.nodes[node].visits + 1.0)  # the expansion counts, so priors act at once
-    best, highest = np.int64(tree.nodes[node].first), -np.inf
+    best, highest = whole(tree.nodes[node].first), -np.inf
     for at in edges_of(tree, node):
         edge = tree.edges[at]
         status, prior = edge.status, np.float64(edge.prior)

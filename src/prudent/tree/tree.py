@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from prudent.runtime.arrays import Floats, Ints
+from prudent.runtime.arrays import Floats, Ints, whole
 from prudent.tree.atomics import fetch_add
 from prudent.tree.compiling import inlined
 
@@ -105,11 +105,11 @@ def fail(tree: Tree, fault: int, node: int) -> int:
 @inlined
 def mover(tree: Tree, node: int) -> tuple[int, float]:
     """The side that the player to move cares for, and the sign that makes more better."""
-    player = np.int64(tree.nodes[node].player)
+    player = whole(tree.nodes[node].player)
     return (0, 1.0 - 2.0 * player) if len(tree.weights) == 1 else (player, 1.0)
 
 
 @inlined
 def edges_of(tree: Tree, node: int) -> range:
-    first = np.int64(tree.nodes[node].first)
+    first = whole(tree.nodes[node].first)
     return range(first, first + tree.nodes[node].count)

@@ -2,11 +2,9 @@
 
 import math
 
-import numpy as np
-
 from prudent.model import slots
 from prudent.model.calls import real
-from prudent.runtime.arrays import Ints
+from prudent.runtime.arrays import Ints, whole
 from prudent.tree.atomics import fetch_add
 from prudent.tree.backup import edge_value, revalue
 from prudent.tree.compiling import entry, inlined
@@ -38,7 +36,7 @@ def plant(tree: Tree, plan: Plan, words: Ints, blocks: Ints) -> None:
         load(words, plan.states[root])
         if not run(tree, words, slots.DESCRIBE):
             return
-        node, _ = arrive(tree, plan, words, blocks, source.ply, source.time, np.int64(0))
+        node, _ = arrive(tree, plan, words, blocks, source.ply, source.time, whole(0))
         if not node or not (tree.nodes[node].first or expand(tree, words, blocks, node)):
             return
         source.node = node
@@ -66,7 +64,7 @@ def walk(
             if depth and (over or not here.left):
                 depth, over = depth - 1, False
                 path[depth].left += here.left
-                climb(tree, np.int64(path[depth].node), np.int64(path[depth].edge), here.left)
+                climb(tree, whole(path[depth].node), whole(path[depth].edge), here.left)
                 continue
             if not (over or here.left):
                 here.left = _helping(tree, plan, root)
@@ -87,7 +85,7 @@ def descend(
 ) -> bool:
     """Extend a walker's path by one level. On a fault nothing is changed that matters."""
     settings, here = plan.settings[0], plan.paths[walker, depth]
-    node, halving = np.int64(here.node), depth == 0 and settings.gumbel > 0
+    node, halving = whole(here.node), depth == 0 and settings.gumbel > 0
     if not tree.nodes[node].first:
         load(words, tree.states[node])
         if not (run(tree, words, slots.DESCRIBE) and expand(tree, words, blocks, node)):

@@ -11,7 +11,7 @@ from llvmlite import ir
 from prudent.model.compiler import library, objects
 from prudent.model.compiler.emitter import ADDRESS, BIT, WORD, Emitter
 from prudent.model.compiler.flow import Ending, Flow
-from prudent.model.compiler.freezing import OURS, Frozen, Source, Watch, freeze, place
+from prudent.model.compiler.freezing import OURS, Source, Watch, freeze, place
 from prudent.model.compiler.values import Cell, Unsupported, Value, compound, describe, size
 from prudent.model.kinds import Kind
 
