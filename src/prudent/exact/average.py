@@ -47,17 +47,20 @@ def average(system: System, time: Floats | None, goal: Goal) -> Answer:
 def _all_positive(system: System, time: Floats, goal: Goal) -> tuple[Floats, float]:
     """Durations that give every policy the same gain but are never 0, and their relative error.
 
-    Each instant step borrows a little time from the real step that follows it.
+    Each step of little or no duration borrows some time from the longer step that follows it.
     """
     blur = (np.diff(system.table.row_ptr).max() + 4) * EPS + 3 * system.noise
-    if time.all():
+    brief = time < 1e-4 * time.max()
+    if time[brief].any() and end_components(system, brief).total:
+        brief = time == 0
+    if not brief.any():
         return time, blur
-    instant, _ = system.restrict(time == 0)
+    instant, _ = system.restrict(brief)
     instant = System(
         instant.table, np.ones(instant.pairs), instant.keep, instant.leak, system.final
     )
     steps = Iteration(instant, goal).solve(instant, 0.01)
-    loan = steps * time[time > 0].min() / (2 * steps.max())
+    loan = steps * time[~brief].min() / (2 * steps.max())
     changed = shifted(system._replace(reward=time, doubt=blur * time), -loan)
     if not (changed.reward > 2 * changed.doubt).all():
         return np.ones(system.pairs), np.inf
