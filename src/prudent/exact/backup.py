@@ -7,8 +7,9 @@ from numba.extending import register_jitable
 
 from prudent.exact.precision import eps_of, is_long, runnable
 from prudent.exact.system import System
-from prudent.runtime.arrays import Floats, Ints, Mask
+from prudent.runtime.arrays import Floats, Ints, Mask, whole
 from prudent.runtime.kernel import kernel
+from prudent.runtime.memory import prefetch
 from prudent.runtime.threads import in_ranges
 from prudent.table.table import Table
 
@@ -24,7 +25,7 @@ def over_states(work: Any, system: System, threads: int) -> list[Any]:
     """Run `work(first, last)` over slices of the states, on as many threads as pay."""
     rows = len(system.table.row_ptr)
     width = 1 if shares_rows(system) else len(system.table.successor) // rows + 1
-    return in_ranges(work, system.states, system.pairs * width, threads)
+    return in_ranges(work, system.states, system.pairs * width, threads, system.table.state_ptr)
 
 
 def backup(system: System, values: Floats, threads: int) -> tuple[Floats, Ints]:
@@ -90,6 +91,23 @@ def row_mean(row_ptr: Ints, successor: Ints, probability: Floats, row: Any, valu
     return total / mass
 
 
+@register_jitable(inline="always")
+def look_ahead(table: Table, reward: Floats, order: Ints, place: int) -> None:
+    """Start loading what the states after `order[place]` will need, a link at a time."""
+    state_ptr, pair_row, row_ptr, successor, probability = table
+    if place + 16 < len(order):
+        prefetch(state_ptr, order[place + 16])
+        prefetch(pair_row, state_ptr[np.uint32(order[place + 12])])
+        prefetch(reward, state_ptr[np.uint32(order[place + 12])])
+        near, far = state_ptr[np.uint32(order[place + 4])], state_ptr[np.uint32(order[place + 8])]
+        if max(near, far) < len(pair_row):
+            prefetch(row_ptr, pair_row[np.uint64(far)])
+            start = row_ptr[np.uint32(pair_row[np.uint64(near)])]
+            prefetch(successor, start)
+            prefetch(probability, start)
+            prefetch(probability, start + 8)
+
+
 @kernel
 def _row_means(table: Table, values: Floats, means: Floats, first: int, last: int) -> None:
     _, _, row_ptr, successor, probability = table
@@ -106,7 +124,7 @@ def _listed_row_means(table: Table, values: Floats, rows: Ints) -> Floats:
     return means
 
 
-@kernel
+@kernel(_nrt=False, fastmath={"contract"})
 def _best_pairs(
     system: System, values: Floats, means: Floats, best: Floats, choice: Ints, first: int, last: int
 ) -> None:
@@ -114,16 +132,23 @@ def _best_pairs(
     reward, keep, minimizer = system.reward, system.keep, system.minimizer
     for state in range(first, last):
         sign = -1.0 if len(minimizer) and minimizer[state] else 1.0
-        top, chosen = -np.inf, np.int64(-1)
-        for pair in range(np.uint64(state_ptr[state]), np.uint64(state_ptr[state + 1])):
+        start, stop = np.uint64(state_ptr[state]), np.uint64(state_ptr[state + 1])
+        top, chosen = -np.inf, whole(start) if start < stop else -1
+        if len(means) and len(keep) == 1:  # the loop below, without the tests that slow it
+            for pair in range(start, stop):
+                value = sign * (reward[pair] + keep[0] * means[np.uint32(pair_row[pair])])
+                if value > top:
+                    top, chosen = value, whole(pair)
+            start = stop
+        for pair in range(start, stop):
             row = np.uint32(pair_row[pair])
             if len(means):
                 mean = means[row]
             else:
                 mean = row_mean(row_ptr, successor, probability, row, values)
             value = sign * (reward[pair] + (keep[pair] if len(keep) > 1 else keep[0]) * mean)
-            if value > top or chosen < 0:
-                top, chosen = value, np.int64(pair)
+            if value > top:
+                top, chosen = value, whole(pair)
         best[state], choice[state] = sign * top if chosen >= 0 else values[state], chosen
 
 

@@ -93,7 +93,9 @@ def _margin(
     slack[live] = cost[chosen]
     level = spread * max((slack / sizes).sum() / len(chosen), eps_of(sizes) / 1000)
     slack = np.maximum(slack, level * sizes)
-    margin = iteration.solve(costs._replace(reward=cost + costs.of_pairs(slack)), slack / 2)
+    margin = iteration.solve(
+        costs._replace(reward=cost + costs.of_pairs(slack)), slack / 2, rough=True
+    )
     check = shifted(costs, margin, goal.threads)
     holds = (check.reward + check.doubt < -like(sizes, _UNDERFLOW) * eps_of(sizes)).all()
     return margin if holds and (margin >= 0).all() else None, choice

@@ -10,13 +10,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from prudent.exact.backup import look_ahead
 from prudent.exact.system import NOBODY, System
 from prudent.runtime.arrays import Floats, Ints, Mask
 from prudent.runtime.kernel import kernel
 
 _FEW_CYCLES = 0.1  # the share of the weight that may lie on later states
 _HEADING = (0.45, 0.4, 0.25)  # the same for the best pairs, in the first sweeps and from then on
-_PATIENCE = 10  # sweeps in which the changes must halve
+_PATIENCE = (24, 10)  # sweeps in which the changes must halve, in the two orders
 
 
 class Flow(NamedTuple):
@@ -39,22 +40,22 @@ def solve_component(
 
     `position` is scratch space, with -1 for every state.
     """
-    pairs, entries = _sizes(system, states)
-    if entries > 3 * len(system.table.successor) + 10_000:  # rows that are shared would be copied
+    heading = _later_share(system, states, position) > _FEW_CYCLES
+    natural = np.sort(states)
+    pairs, entries = _sizes(system, natural)
+    copied = entries > 3 * len(system.table.successor) + 10_000  # rows would no longer be shared
+    if copied or (heading and pairs == len(states)):
         return False
+    pointers = np.zeros(len(states) + 1, np.int64), np.zeros(pairs + 1, np.int64)
+    rows = np.empty(entries + 1, np.int32), np.empty(entries + 1)
+    room = Flow(*pointers, *rows, np.empty(pairs), np.empty(pairs), NOBODY)
 
     def ordered(order: Ints) -> Flow:
-        minimizer = system.minimizer[order] if len(system.minimizer) else NOBODY
-        pointers = np.zeros(len(order) + 1, np.int64), np.zeros(pairs + 1, np.int64)
-        rows = np.empty(entries + 1, np.int32), np.empty(entries + 1)
-        flow = Flow(*pointers, *rows, np.empty(pairs), np.empty(pairs), minimizer)
-        _extract(system, order, values, position, flow)
-        return flow
+        _extract(system, order, values, position, room)
+        return room._replace(minimizer=system.minimizer[order]) if len(system.minimizer) else room
 
-    heading = _later_share(system, states, position) > _FEW_CYCLES
     if heading:
-        states = np.sort(states)
-        states = states[_outwards(ordered(states))]
+        states = natural[_outwards(ordered(natural))]
     flow, found = ordered(states), values[states]
     if heading:
         found[:] = found.min()  # the assumption holds best from a level start
@@ -66,7 +67,7 @@ def solve_component(
             return False
         stale = 0 if (change < records / 2).any() else stale + 1
         records = records if stale else np.minimum(records, change)
-        if change[1] <= precision or stale > _PATIENCE:
+        if change[1] <= precision or stale > _PATIENCE[heading]:
             break
         if heading and (sweep == 1 or stale == 3):
             order, place = np.argsort(-found), np.empty_like(lead)
@@ -98,7 +99,8 @@ def _later_share(system: System, states: Ints, position: Ints) -> float:
         position[state] = place
     later = total = 0.0
     for state in states[:: 1 + len(states) // 1000]:
-        for pair in range(state_ptr[state], state_ptr[state + 1]):
+        first, last = state_ptr[state], state_ptr[state + 1]
+        for pair in range(first, last, 1 + (last - first) // 8):
             for k in range(row_ptr[pair_row[pair]], row_ptr[pair_row[pair] + 1]):
                 total += probability[k] * (successor[k] != state)
                 later += probability[k] * (position[successor[k]] > position[state])
@@ -107,7 +109,7 @@ def _later_share(system: System, states: Ints, position: Ints) -> float:
     return later / total
 
 
-@kernel
+@kernel(_nrt=False)
 def _extract(system: System, order: Ints, values: Floats, position: Ints, flow: Flow) -> None:
     state_ptr, pair_row, row_ptr, successor, probability = system.table
     _, pair_ptr, column, weight, reward, later, _ = flow
@@ -115,6 +117,7 @@ def _extract(system: System, order: Ints, values: Floats, position: Ints, flow: 
         position[state] = place
     pairs = filled = np.uint64(0)
     for place, state in enumerate(order):
+        look_ahead(system.table, system.reward, order, place)
         for pair in range(np.uint64(state_ptr[state]), np.uint64(state_ptr[state + 1])):
             row, start = np.uint32(pair_row[pair]), filled
             mass = away = outside = ahead = 0.0
@@ -179,7 +182,7 @@ def _outwards(flow: Flow) -> Ints:
     return queue[:tail]
 
 
-@kernel
+@kernel(fastmath={"contract"})
 def _sweep(flow: Flow, values: Floats, changes: Floats, lead: Ints) -> tuple[float, float, float]:
     """Returns the largest change, absolute and relative, and the best pairs' mean `later`.
 

@@ -8,6 +8,7 @@ import numpy as np
 from prudent.exact.system import NOBODY, NONE, System
 from prudent.runtime.arrays import Ints, Mask
 from prudent.runtime.kernel import kernel
+from prudent.runtime.memory import prefetch
 from prudent.table.table import Table
 
 
@@ -256,6 +257,11 @@ def _attract(
             queue[tail] = state
             tail += 1
     while head < tail:
+        if head + 12 < tail:
+            prefetch(into_ptr, queue[head + 12])
+            prefetch(into, into_ptr[queue[head + 8]])
+            if into_ptr[queue[head + 4]] < len(into):
+                prefetch(first_pair, into[into_ptr[queue[head + 4]]])
         for k in range(into_ptr[queue[head]], into_ptr[queue[head] + 1]):
             link = 0 if row_seen[into[k]] else first_pair[into[k]]
             row_seen[into[k]] = True

@@ -21,6 +21,7 @@ from prudent.exact.precision import eps_of, is_long
 from prudent.exact.sweeps import sweep_components
 from prudent.exact.system import System
 from prudent.runtime.arrays import Floats, Ints
+from prudent.table.sharing import gathered
 
 # The residual that each state may keep, or a function from the values to that.
 Target = Floats | float | Callable[[Floats], Any]
@@ -28,6 +29,7 @@ Target = Floats | float | Callable[[Floats], Any]
 _ROUNDING = 1e-14
 _FAST_MIXING = 0.8  # the share of the residual's span that a plain sweep may leave
 _MANY_ACTIONS = 16  # in a state, from which a sweep costs more than the rounds that it saves
+_CACHED = 50_000  # rows, beyond which those of one policy lie too far apart
 _LONG_WORK = 3e6  # interpreted operations
 
 
@@ -59,38 +61,47 @@ class Iteration:
         order = np.argsort(self._parts.label, kind="stable").astype(np.int32)
         return self._parts._replace(order=order)
 
-    def solve(self, system: System, target: Target, values: Any = None) -> Any:
+    def solve(self, system: System, target: Target, values: Any = None, rough: bool = False) -> Any:
         """Values whose residual meets the target, or the nearest to it that were found."""
         if is_long(system.reward):
             return self._iterate_policies(system)
-        return deque(self.rounds(system, target, values), maxlen=1)[0].values
+        return deque(self.rounds(system, target, values, rough), maxlen=1)[0].values
 
-    def rounds(self, system: System, target: Target, values: Any = None) -> Iterator[Round]:
-        """Ever better values, until the residual meets the target or stops falling."""
+    def rounds(
+        self, system: System, target: Target, values: Any = None, rough: bool = False
+    ) -> Iterator[Round]:
+        """Ever better values, until the residual meets the target or stops falling. `rough` says
+        that the target is only some digits below the values."""
         threads, live = self._goal.threads, system.live
         values = system.final.copy() if values is None else np.where(live, values, system.final)
         plain = self._mixes and len(system.leak) == 1 and system.leak[0] > 0
-        precision = self._goal.tolerance * min(1e-4, system.leak.min() or 1) / 4
+        precision = min(1e-4, system.leak.min() or 1) * (
+            0.01 if rough else self._goal.tolerance / 4
+        )
         if not plain:
             sweep_components(system, self._parts, values, precision)
         record, stale, failures, repair = np.inf, 0, 0, self._endless
-        previous = np.empty(0, np.int64)
+        previous: Any = -2
         for number in range(10**9):
             best, choice = backup(system, values, threads)
             yield Round(values, best, choice)
             residual = best - values
             size = abs(residual)
             wanted = target(best) if callable(target) else target
-            excess = (size / np.maximum(wanted, _ROUNDING * abs(best) + 1e-300)).max()
+            excesses = size / np.maximum(wanted, _ROUNDING * abs(best) + 1e-300)
+            excess = excesses.max()
             self._goal.report(f"residual {size.max():.1e}")
             record, stale = (excess, 0) if excess < 0.8 * record else (record, stale + 1)
             rounding = size.max() <= 10 * _ROUNDING * abs(best).max()
-            learning = not rounding and not np.array_equal(choice, previous)
+            changed = np.mean(choice != previous)
+            learning = changed and not rounding
             patience, previous = 20 + min(system.states, 500) if learning else 3, choice
             if not 1 < excess < np.inf or stale > patience or failures > 2 or self._linear.hopeless:
                 return
             if plain:
-                values, plain = self._sweep_plainly(system, best, residual, choice)
+                # The more settled the policy, the more precise an evaluation is worth while.
+                reduction = max(0.3 / excess, min(0.1, changed))
+                values, plain = self._sweep_plainly(system, best, residual, choice, reduction)
                 self._mixes = plain
                 if not plain:
                     sweep_components(system, self._parts, values, precision)
@@ -100,7 +111,11 @@ class Iteration:
                     choice = self._graph.make_proper(choice)
                     residual = backup(system.follow(choice), values, threads)[0] - values
                 order = self._natural.order[live[self._natural.order]]
-                reduction = max(0.3 / excess, 0.1 if system.pairs > len(order) else 1e-9)
+                few = self._unsettled(excesses, order) if number < 3 and not repair else order
+                local, many = 10 * len(few) < len(order), system.pairs > _MANY_ACTIONS * len(order)
+                choosing = system.pairs > len(order) and not local
+                order = few if local else order
+                reduction = max(0.3 / excess, 0.01 if many else 0.1 if choosing else 1e-9)
                 step = self._linear.solve(
                     chain_of(system, choice, order), residual[order], reduction
                 )
@@ -108,20 +123,28 @@ class Iteration:
                 failures = failures + 1 if step is None else 0
                 if step is not None:
                     values[order] += step
-                    if system.pairs > _MANY_ACTIONS * len(order):
+                    if many or local:
                         continue
             sweep_components(system, self._natural, values, backward=number % 2 == 1)
 
+    def _unsettled(self, excesses: Floats, order: Ints) -> Ints:
+        """The states of `order` whose component has a residual that is too large."""
+        label, marked = self._parts.label, np.zeros(len(self._parts.ptr), bool)
+        marked[label[excesses > 1]] = True
+        return order[marked[label[order]]]
+
     def _sweep_plainly(
-        self, system: System, values: Floats, change: Floats, choice: Ints
+        self, system: System, values: Floats, change: Floats, choice: Ints, reduction: float
     ) -> tuple[Floats, bool]:
         """Evaluate a policy by plain sweeps. Also says whether they mix fast."""
         chain, first = system.follow(choice), np.ptp(change)
+        if 2 * chain.pairs < len(system.table.row_ptr) > _CACHED:
+            chain = chain._replace(table=gathered(chain.table, self._goal.threads))
         for sweeps in range(1, 30):
             previous, values = values, backup(chain, values, self._goal.threads)[0]
             change = values - previous
             span = np.ptp(change)
-            if span <= 0.03 * first:
+            if span <= reduction * first:
                 break
             if sweeps >= 4 and span > first * _FAST_MIXING**sweeps:
                 return values, False

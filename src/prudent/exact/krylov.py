@@ -43,7 +43,7 @@ class Krylov:
             for _ in range(2)
         )
         self._split = Split(lower, upper, np.empty(states), np.empty(states))
-        _split(chain, self._split)
+        _split(chain, self._split, np.zeros(states))
         self._vectors = np.zeros((7, states))
         residual = self._vectors[1]
         _forward(lower, b / self._split.pivot, residual)
@@ -65,11 +65,25 @@ class Krylov:
         return x * self._size
 
 
-@kernel
-def _split(chain: Chain, split: Split) -> None:
+@kernel(_nrt=False, forceinline=True)
+def _arrange(part: Triangle, row: int, end: int, harmless: int) -> int:
+    """Pad a row, so that the processor foresees its end. The nearest column goes last, as its value
+    is the last to be ready."""
+    ptr, column, weight = part
+    while end - ptr[row] < _WIDTH:
+        column[end], weight[end], end = harmless, 0.0, end + 1
+    for k in range(ptr[row], end - 1):
+        if abs(column[k] - row) == 1:
+            column[k], column[end - 1] = column[end - 1], column[k]
+            weight[k], weight[end - 1] = weight[end - 1], weight[k]
+    return end
+
+
+@kernel(_nrt=False)
+def _split(chain: Chain, split: Split, onward: Floats) -> None:
     ptr, column, weight, leak = chain
     lower, upper, pivot, excess = split
-    below, above, onward = 0, 0, np.zeros(len(leak))
+    below = above = 0
     for row in range(len(leak)):
         diagonal, returning = leak[row], 0.0
         for k in range(ptr[row], ptr[row + 1]):
@@ -89,15 +103,11 @@ def _split(chain: Chain, split: Split) -> None:
                 upper.column[above], upper.weight[above] = column[k], weight[k] / pivot[row]
                 onward[row] += upper.weight[above]
                 above += 1
-        # Rows of one length spare the processor a wrong guess at the end of each.
-        while below - lower.ptr[row] < _WIDTH:
-            lower.column[below], lower.weight[below], below = 0, 0.0, below + 1
-        while above - upper.ptr[row] < _WIDTH:
-            upper.column[above], upper.weight[above], above = len(leak) - 1, 0.0, above + 1
+        below, above = _arrange(lower, row, below, 0), _arrange(upper, row, above, len(leak) - 1)
         lower.ptr[row + 1], upper.ptr[row + 1] = below, above
 
 
-@kernel
+@kernel(fastmath={"contract"})
 def _forward(lower: Triangle, b: Floats, x: Floats) -> None:
     ptr, column, weight = lower
     for row in range(len(b)):
@@ -107,7 +117,7 @@ def _forward(lower: Triangle, b: Floats, x: Floats) -> None:
         x[row] = total
 
 
-@kernel
+@kernel(fastmath={"contract"})
 def _backward(upper: Triangle, b: Floats, x: Floats) -> None:
     ptr, column, weight = upper
     for row in range(len(b) - 1, -1, -1):

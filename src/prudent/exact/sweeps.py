@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from prudent.exact.backup import shares_rows
+from prudent.exact.backup import look_ahead, shares_rows
 from prudent.exact.flow import solve_component
 from prudent.exact.graph import Components
 from prudent.exact.system import System
@@ -37,7 +37,7 @@ def sweep_components(
             done += solve_component(system, states, values, position, precision)
 
 
-@kernel
+@kernel(_nrt=False)
 def _sweep(
     system: System,
     parts: Components,
@@ -60,6 +60,7 @@ def _sweep(
             stamps[-1] += 1
             stamp, settled = stamps[-1] if size > 1 else -1, True
             for step in range(size):
+                look_ahead(system.table, reward, order, first + step)
                 state = order[first + (size - 1 - step if backward else step)]
                 sign = -1.0 if len(minimizer) and minimizer[state] else 1.0
                 top = -np.inf

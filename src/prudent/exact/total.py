@@ -24,9 +24,11 @@ def total(
 ) -> Answer:
     """The best expected sum of rewards; with `must_end`, among the policies that surely end,
     of which there must be one. A game must have no end component."""
-    ends = end_components(system, ~system.leaking)
-    if not ends.total:
-        return _finite(system, goal, initial, endless=False)
+    graph = Graph(system)
+    ending = graph.attractor(~system.live, needs_all=True, seed_pairs=system.leaking)
+    if ending.states.all():
+        return _finite(graph, goal, initial, endless=False)
+    ends = end_components(system, ~ending.pairs)
     free = ends.pairs & (system.reward == 0)
     only_free = (free == ends.pairs).all()
     loops = ends if only_free else end_components(system, free)
@@ -39,7 +41,7 @@ def total(
         starts[quotient.head[goal.starts]] = True
         goal = replace(goal, starts=starts)
     if only_free:
-        return quotient.lift(_finite(merged, goal, initial, endless=False))
+        return quotient.lift(_finite(Graph(merged), goal, initial, endless=False))
     ends = end_components(merged, ~merged.leaking)
     return quotient.lift(_with_costly_loops(merged, ends, goal, initial, must_end))
 
@@ -85,7 +87,7 @@ def _with_costly_loops(
             torn,
         )
     rest, pairs = system.restrict(allowed & ~system.of_pairs(rich.states))
-    answer = _finite(rest, goal, initial, endless=True).renumbered(pairs)
+    answer = _finite(Graph(rest), goal, initial, endless=True).renumbered(pairs)
     answer.settle(~safe, -np.inf, system.first_pairs())
     answer.settle(rich.states, np.inf, np.where(earning, earn, rich.witness))
     return answer
@@ -111,8 +113,8 @@ def _earning_loops(system: System, ends: EndComponents, goal: Goal) -> tuple[Mas
     return plain.states | positive, np.where(positive, gain.choice, plain.witness), balanced
 
 
-def _finite(system: System, goal: Goal, initial: Floats | None, endless: bool) -> Answer:
-    graph = Graph(system)
+def _finite(graph: Graph, goal: Goal, initial: Floats | None, endless: bool) -> Answer:
+    system = graph.system
     certain = [(0.0, *certain_zeros(graph, system))]
     if goal.starts is not None and system.final.any():
         # A probability is exactly 1 where that of failing is exactly 0.

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from functools import cache
 from numbers import Integral
-from typing import TypeVar
+from typing import Any, TypeVar
 
 T = TypeVar("T")
 _WORTH_A_THREAD = 150_000
@@ -33,10 +33,18 @@ def in_parallel(work: Callable[[int], T], parts: int) -> list[T]:
     return [first, *(future.result() for future in others)]
 
 
-def in_ranges(work: Callable[[int, int], T], count: int, cost: int, threads: int) -> list[T]:
-    """`work(first, last)` over slices of `range(count)`; `cost` is the entries that it reads."""
-    parts = max(1, min(threads, cost // _WORTH_A_THREAD))
-    return in_parallel(lambda k: work(count * k // parts, count * (k + 1) // parts), parts)
+def in_ranges(
+    work: Callable[[int, int], T], count: int, cost: int, threads: int, ptr: Any = None
+) -> list[T]:
+    """`work(first, last)` over slices of `range(count)`; `cost` is the entries that it reads.
+    With `ptr`, the offsets of what the items own, the slices own equally much."""
+    parts = min(threads, cost // _WORTH_A_THREAD)
+    if parts <= 1:
+        return [work(0, count)]
+    ends = [count * k // parts for k in range(parts + 1)]
+    if ptr is not None:
+        ends[1:-1] = ptr.searchsorted([ptr[-1] * k // parts for k in range(1, parts)]).tolist()
+    return in_parallel(lambda k: work(ends[k], ends[k + 1]), parts)
 
 
 @cache

@@ -7,7 +7,9 @@ import numpy as np
 
 from prudent.runtime.arrays import Floats, Ints, offsets, whole
 from prudent.runtime.kernel import kernel
+from prudent.runtime.memory import prefetch
 from prudent.runtime.threads import in_ranges, thread_count
+from prudent.table.table import Table
 
 _NO_DURATIONS = np.empty(0)
 _ODD = np.uint64(0x9E3779B97F4A7C15)
@@ -32,36 +34,59 @@ def share_rows(
     kept, first = np.arange(pairs, dtype=np.int32), np.arange(pairs, dtype=np.int32)
 
     def distinct_among(start: int, stop: int) -> Ints:
-        return _point_at_first_equal(*rows, kept[start:stop], first)
+        return _point_at_first_equal(rows, kept[start:stop], first)
 
     if pairs < _FEW or _often_repeat(rows, pairs):
         found = in_ranges(distinct_among, pairs, len(successor), threads)
-        kept = _point_at_first_equal(*rows, np.concatenate(found), first) if found[1:] else found[0]
+        kept = _point_at_first_equal(rows, np.concatenate(found), first) if found[1:] else found[0]
         _number_rows(first)
     if ours and len(kept) == pairs:
         return first, pair_ptr, successor, probability, duration
-    row_ptr = (
-        pair_ptr.copy() if len(kept) == pairs else offsets(pair_ptr[kept + 1] - pair_ptr[kept])
+    row_ptr, targets, chances, lengths, zeros = _copies(
+        pair_ptr, successor, probability, times, kept, threads
     )
-    entries = int(row_ptr[-1])
-    targets, chances = np.empty(entries, np.int32), np.empty(entries)
-    lengths = np.empty(entries if len(times) else 0)
-
-    def copy(start: int, stop: int) -> int:
-        source = pair_ptr, successor, probability, times
-        return _copy_rows(*source, kept, row_ptr, targets, chances, lengths, start, stop)
-
-    if sum(in_ranges(copy, len(kept), entries, threads)):
+    if zeros:
         possible = chances != 0
         row_ptr, targets, chances = offsets(possible)[row_ptr], targets[possible], chances[possible]
         lengths = lengths[possible[: len(lengths)]]
     return first, row_ptr, targets, chances, None if duration is None else lengths
 
 
+def gathered(table: Table, threads: int) -> Table:
+    """The table with only its pairs' own rows, side by side, which is quicker to read again."""
+    rows = _copies(*table[2:], _NO_DURATIONS, table.pair_row, threads)
+    return Table(table.state_ptr, np.arange(len(table.pair_row), dtype=np.int32), *rows[:3])
+
+
+def _copies(
+    ptr: Ints, successor: Ints, probability: Floats, duration: Floats, kept: Ints, threads: int
+) -> tuple[Ints, Ints, Floats, Floats, int]:
+    """The `kept` rows, and how many of their probabilities are zero."""
+    row_ptr = _offsets_of(ptr, kept)
+    entries = int(row_ptr[-1])
+    copies = np.empty(entries, np.int32), np.empty(entries), np.empty(entries * bool(len(duration)))
+
+    def copy(start: int, stop: int) -> int:
+        return _copy_rows(
+            ptr, successor, probability, duration, kept, row_ptr, *copies, start, stop
+        )
+
+    return row_ptr, *copies, sum(in_ranges(copy, len(kept), entries, threads))
+
+
+@kernel
+def _offsets_of(ptr: Ints, kept: Ints) -> Ints:
+    row_ptr = np.empty(len(kept) + 1, np.int64)
+    row_ptr[0] = total = 0
+    for row, old in enumerate(kept):
+        row_ptr[row + 1] = total = total + ptr[np.uint32(old) + 1] - ptr[np.uint32(old)]
+    return row_ptr
+
+
 def _often_repeat(rows: Any, pairs: int) -> bool:
     """If each row has one twin, a sample of 8 sqrt(pairs) holds some 30 of them."""
     sample = np.unique(np.random.default_rng(0).integers(pairs, size=8 * math.isqrt(pairs)))
-    distinct = _point_at_first_equal(*rows, sample.astype(np.int32), np.empty(pairs, np.int32))
+    distinct = _point_at_first_equal(rows, sample.astype(np.int32), np.empty(pairs, np.int32))
     return len(sample) - len(distinct) > 12
 
 
@@ -78,15 +103,29 @@ def _equal(ptr: Ints, successor: Ints, chance: Ints, duration: Ints, pair: int, 
     return not differs
 
 
-@kernel
-def _point_at_first_equal(
-    ptr: Ints, successor: Ints, chance: Ints, duration: Ints, pairs: Ints, first: Ints
-) -> Ints:
+def _point_at_first_equal(rows: Any, pairs: Ints, first: Ints) -> Ints:
     """Set `first` for each of `pairs`, and return those that are the first of their kind."""
     distinct, hashes = np.empty(len(pairs), np.int32), np.empty(len(pairs), np.uint64)
-    follows = np.zeros(len(pairs) + 1, np.int32)  # the row that came next, the last time
-    slots = np.zeros(256, np.int32)  # these two hold 1 + a position in `distinct`
-    count = last = 0
+    follows, slots = np.zeros(len(pairs) + 1, np.int32), np.zeros(12 * len(pairs) + 256, np.int32)
+    return distinct[: _match(*rows, pairs, first, distinct, hashes, follows, slots)]
+
+
+@kernel(_nrt=False)
+def _match(
+    ptr: Ints,
+    successor: Ints,
+    chance: Ints,
+    duration: Ints,
+    pairs: Ints,
+    first: Ints,
+    distinct: Ints,
+    hashes: Ints,
+    follows: Ints,
+    slots: Ints,
+) -> int:
+    """`slots` is a hash table, of which only the front is used at first, and `follows` has the row
+    that came next the last time. Both hold 1 + a position in `distinct`."""
+    count, last, mask = 0, 0, 255
     for pair in pairs:
         found = whole(follows[last])
         if not (found and _equal(ptr, successor, chance, duration, pair, distinct[found - 1])):
@@ -96,34 +135,35 @@ def _point_at_first_equal(
             for k in range(start, stop if len(duration) else start):
                 mixed += duration[k] >> np.uint64(20)
             mixed = (mixed ^ (mixed >> np.uint64(29))) * _ODD >> np.uint64(30)
-            slot = whole(mixed) & (len(slots) - 1)
+            slot = whole(mixed) & mask
             found = whole(slots[slot])
             while found:
                 other = distinct[found - 1]
                 alike = hashes[found - 1] == mixed
                 if alike and _equal(ptr, successor, chance, duration, pair, other):
                     break
-                slot = (slot + 1) & (len(slots) - 1)
+                slot = (slot + 1) & mask
                 found = whole(slots[slot])
             if not found:
                 distinct[count], hashes[count] = pair, mixed
                 found = slots[slot] = count = count + 1
-                if 3 * count > len(slots):
-                    slots = _spread(hashes[:count], 4 * len(slots))
+                if 3 * count > mask + 1:
+                    mask = 4 * mask + 3
+                    _spread(hashes[:count], slots[: mask + 1])
             follows[last] = found
         first[pair], last = distinct[found - 1], found
-    return distinct[:count]
+    return count
 
 
-@kernel
-def _spread(hashes: Ints, size: int) -> Any:
-    slots = np.zeros(size, np.int32)
+@kernel(_nrt=False)
+def _spread(hashes: Ints, slots: Ints) -> None:
+    size = len(slots)
+    slots[:] = 0
     for position in range(len(hashes)):
         slot = whole(hashes[position]) & (size - 1)
         while slots[slot]:
             slot = (slot + 1) & (size - 1)
         slots[slot] = position + 1
-    return slots
 
 
 @kernel
@@ -155,6 +195,11 @@ def _copy_rows(
     """Returns how many of the probabilities are zero."""
     zeros = 0
     for row in range(start, stop):
+        if row + 12 < stop:
+            ahead = ptr[np.uint32(kept[row + 12])]
+            prefetch(successor, ahead)
+            prefetch(probability, ahead)
+            prefetch(probability, ahead + 8)
         shift = np.uint64(ptr[kept[row]] - row_ptr[row])
         for k in range(np.uint64(row_ptr[row]), np.uint64(row_ptr[row + 1])):
             targets[k], chances[k] = successor[k + shift], probability[k + shift]
