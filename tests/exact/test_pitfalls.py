@@ -292,3 +292,31 @@ def test_large_components_against_policy_iteration(kind, discount):
         )
     best = solve(MDP.from_arrays(P, R, layout="SAS", discount=discount))
     assert (best.lower[:-1] - 1e-9 <= values).all() and (values <= best.upper[:-1] + 1e-9).all()
+
+
+def test_a_game_in_which_the_winner_can_linger_almost_for_ever():
+    class Duel(Model):
+        def start(self, chance):
+            return 40, 40, 0
+
+        def player(self, state):
+            return state[2]
+
+        def actions(self, state):
+            return ("hit", "heal") if state[0] else ()
+
+        def step(self, state, action, chance):
+            me, you, mover = state
+            if action == "heal":
+                me = min(me + chance.integer(3), 40)
+            else:
+                you = max(0, you - 1 - chance.integer(4))
+            return (you, me, 1 - mover), (1 - 2 * mover) * (you == 0)
+
+    worth, life = np.zeros((41, 41)), np.arange(41)  # to the mover, by value iteration
+    for _ in range(1000):
+        worth[0] = -1
+        hit = -np.mean([worth[np.maximum(life - blow, 0)].T for blow in (1, 2, 3, 4)], 0)
+        heal = -np.mean([worth[:, np.minimum(life + gain, 40)].T for gain in (0, 1, 2)], 0)
+        worth = np.maximum(hit, heal)
+    assert solve(Duel()).start_value == approx(worth[40, 40], abs=1e-6)

@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from prudent.exact.backup import greedy, shifted
+from prudent.exact.ceiling import ceiling
 from prudent.exact.chain import chain_of
 from prudent.exact.elimination import eliminate
 from prudent.exact.goal import Goal
@@ -62,6 +63,8 @@ def _attempts(
         moved += abs(total)
         margin, choice = _margin(rest, goal.sizes(total), 1e-4**refinement, iteration, goal)
         yield None if margin is None else _around(system, total, margin + EPS * moved, choice)
+        if not refinement and system.pairs > system.live.sum():
+            yield _in_a_hurry(system, total, goal, iteration)
         share *= 1e-4
     if system.pairs == system.live.sum():
         yield _by_elimination(system)
@@ -73,6 +76,24 @@ def _attempts(
             spread = eps_of(values).sqrt()
             margin, choice = _margin(shifted(long, values), sizes, spread, iteration, goal)
         yield None if margin is None else _around(system, floats, margin.astype(float), choice)
+
+
+def _in_a_hurry(system: System, values: Floats, goal: Goal, iteration: Iteration) -> Answer | None:
+    """A small toll on each step gives a policy that does not linger. States that it brings near
+    the ceiling need no proof that their other pairs are no better."""
+    top, allowed = ceiling(system), goal.tolerance * goal.typical(values) / 8
+    if not (system.live & (values >= top - allowed)).any():
+        return None
+    toll = allowed * 1e-4
+    values = iteration.solve(system._replace(reward=system.reward - toll), toll / 10, values)
+    rest = shifted(system, values, goal.threads)
+    needed = ~system.of_pairs(values >= top - allowed / 2)
+    needed[greedy(rest)[system.live]] = True
+    rest, pairs = rest.restrict(needed)
+    margin, choice = _margin(rest, goal.sizes(values), 1.0, iteration.afresh(rest), goal)
+    if margin is None:
+        return None
+    return _around(system, values, margin + allowed + EPS * top, choice).renumbered(pairs)
 
 
 def _margin(
@@ -93,9 +114,8 @@ def _margin(
     slack[live] = cost[chosen]
     level = spread * max((slack / sizes).sum() / len(chosen), eps_of(sizes) / 1000)
     slack = np.maximum(slack, level * sizes)
-    margin = iteration.solve(
-        costs._replace(reward=cost + costs.of_pairs(slack)), slack / 2, rough=True
-    )
+    raised = costs._replace(reward=cost + costs.of_pairs(slack))
+    margin = iteration.solve(raised, slack / 2, useless=sizes.max())
     check = shifted(costs, margin, goal.threads)
     holds = (check.reward + check.doubt < -like(sizes, _UNDERFLOW) * eps_of(sizes)).all()
     return margin if holds and (margin >= 0).all() else None, choice

@@ -18,6 +18,9 @@ from prudent.exact.system import Answer, System, Undefined
 from prudent.exact.total import total, total_until
 from prudent.runtime.arrays import Floats, Ints
 
+MOST_HORIZON_WORK = 1e13  # transitions read
+_CALLS = 50_000  # the transitions that could be read in the time that a step's calls take
+
 
 def answer_to(
     problem: Problem, initial: Floats | None, report: Callable[[str], None]
@@ -34,6 +37,11 @@ def answer_to(
             answer = problem.mixture().lift(_without_horizon(problem, goal, initial))
             _accept(problem, answer, goal)
             return answer
+        if problem.horizon * (len(mdp.table.successor) + _CALLS) > MOST_HORIZON_WORK:
+            raise ModelError(
+                f"A horizon of {problem.horizon:,} steps would take many hours on this table. "
+                "For the long run, use a discount or average=True."
+            )
         times = problem.delays, problem.discount, problem.horizon
         stages = Horizon(problem.mixture, *times, problem.last, mdp.frontier, goal)
         _accept(problem, stages.at(0).answer, goal)

@@ -34,6 +34,8 @@ def by_best_replies(system: System, time: Floats | None, goal: Goal, reply: Repl
             )
             if goal.shortfall(answer) <= 1:
                 return answer
+            if max(goal.shortfall(floor), goal.shortfall(ceiling)) > 1:
+                return answer  # a reply could not be certified, which other strategies won't mend
             unclear = (
                 floor.upper < ceiling.lower if (floor.upper < ceiling.lower).any() else unclear
             )

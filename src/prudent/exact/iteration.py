@@ -4,7 +4,6 @@ This is policy iteration with inexact evaluation. Plain sweeps evaluate a policy
 they are seen to mix fast; after that, ordered sweeps and a linear solver take over.
 """
 
-from collections import deque
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -30,6 +29,7 @@ _ROUNDING = 1e-14
 _FAST_MIXING = 0.8  # the share of the residual's span that a plain sweep may leave
 _MANY_ACTIONS = 16  # in a state, from which a sweep costs more than the rounds that it saves
 _CACHED = 50_000  # rows, beyond which those of one policy lie too far apart
+_TINY = 2000  # pairs and entries, for which the fewest calls are the fastest way
 _LONG_WORK = 3e6  # interpreted operations
 
 
@@ -61,20 +61,32 @@ class Iteration:
         order = np.argsort(self._parts.label, kind="stable").astype(np.int32)
         return self._parts._replace(order=order)
 
-    def solve(self, system: System, target: Target, values: Any = None, rough: bool = False) -> Any:
-        """Values whose residual meets the target, or the nearest to it that were found."""
+    def afresh(self, system: System) -> "Iteration":
+        """For a system with fewer pairs."""
+        return Iteration(system, self._goal, self._endless)
+
+    def solve(
+        self, system: System, target: Target, values: Any = None, useless: Any = np.inf
+    ) -> Any:
+        """Values whose residual meets the target, or the nearest to it that were found.
+
+        With `useless`, only a few digits are wanted, and none once a value exceeds that.
+        """
         if is_long(system.reward):
             return self._iterate_policies(system)
-        return deque(self.rounds(system, target, values, rough), maxlen=1)[0].values
+        for last in self.rounds(system, target, values, rough=useless < np.inf):
+            if last.values.max() > useless:
+                break
+        return last.values
 
     def rounds(
         self, system: System, target: Target, values: Any = None, rough: bool = False
     ) -> Iterator[Round]:
-        """Ever better values, until the residual meets the target or stops falling. `rough` says
-        that the target is only some digits below the values."""
+        """Ever better values, until the residual meets the target or stops falling."""
         threads, live = self._goal.threads, system.live
         values = system.final.copy() if values is None else np.where(live, values, system.final)
-        plain = self._mixes and len(system.leak) == 1 and system.leak[0] > 0
+        tiny = system.pairs + len(system.table.successor) < _TINY
+        plain = not tiny and self._mixes and len(system.leak) == 1 and system.leak[0] > 0
         precision = min(1e-4, system.leak.min() or 1) * (
             0.01 if rough else self._goal.tolerance / 4
         )
@@ -111,7 +123,7 @@ class Iteration:
                     choice = self._graph.make_proper(choice)
                     residual = backup(system.follow(choice), values, threads)[0] - values
                 order = self._natural.order[live[self._natural.order]]
-                few = self._unsettled(excesses, order) if number < 3 and not repair else order
+                few = order if number > 2 or repair or tiny else self._unsettled(excesses, order)
                 local, many = 10 * len(few) < len(order), system.pairs > _MANY_ACTIONS * len(order)
                 choosing = system.pairs > len(order) and not local
                 order = few if local else order
@@ -123,7 +135,7 @@ class Iteration:
                 failures = failures + 1 if step is None else 0
                 if step is not None:
                     values[order] += step
-                    if many or local:
+                    if many or local or (tiny and not len(system.minimizer)):
                         continue
             sweep_components(system, self._natural, values, backward=number % 2 == 1)
 

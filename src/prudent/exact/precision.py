@@ -13,7 +13,7 @@ from prudent.exact.system import System
 from prudent.runtime.arrays import EPS
 
 DIGITS = (60, 200, 700)
-MOST_ENTRIES = 400_000  # beyond this, the interpreter would take too long to be worth the wait
+MOST_ENTRIES = 100_000  # beyond this, the interpreter would take too long to be worth the wait
 
 _to_decimal: Any = np.frompyfunc(decimal.Decimal, 1, 1)
 

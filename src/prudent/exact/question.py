@@ -61,7 +61,7 @@ class Question:
         tests = [_test(model, place) for place in places]
         return (lambda state: any(test(state) for test in tests)) if tests else None
 
-    def describe(self, optimal: bool, streams: tuple[str, ...]) -> str:
+    def describe(self, optimal: bool, chain: bool, streams: tuple[str, ...]) -> str:
         discount, horizon = self.criterion.discount, self.criterion.horizon
         word = "cost" if self.criterion.minimize else "reward"
         if len(streams) > 1 and self.criterion.objective is not None:
@@ -78,7 +78,7 @@ class Question:
             text += "" if self.until is None else f" until {_name(self.until)}"
         text += ", with no time limit" if horizon is None else f", within {horizon} steps"
         aim = "Lowest" if self.criterion.minimize else "Highest"
-        return (aim if optimal else "The policy's") + " " + text
+        return ("The" if chain else aim if optimal else "The policy's") + " " + text
 
 
 def states_of(mdp: MDP, place: Any) -> Mask:

@@ -130,7 +130,8 @@ class Solution(Presentation):
 
     @property
     def description(self) -> str:
-        text = self._problem.question.describe(self.optimal, self.mdp.streams)
+        chain = self.mdp.action_names == [None]
+        text = self._problem.question.describe(self.optimal, chain, self.mdp.streams)
         own_view = self.mdp.player is None or self.is_probability or len(self.mdp.streams) > 1
         return text if own_view else f"{text}, for player 0"
 

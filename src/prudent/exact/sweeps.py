@@ -10,6 +10,7 @@ from prudent.runtime.arrays import Floats, Ints
 from prudent.runtime.kernel import kernel
 
 _SLICE = 30_000_000  # work between chances to be interrupted
+_REPEATING = 100_000  # work after which a component is not swept again
 _SMALL = 100  # states of a component that is simply swept many times
 
 
@@ -55,7 +56,7 @@ def _sweep(
     work = 0
     while component < stop and work < _SLICE:
         first, size = ptr[component], ptr[component + 1] - ptr[component]
-        component += 1
+        component, limit = component + 1, work + _REPEATING
         for _ in range(1 if size == 1 or size > _SMALL else 100):
             stamps[-1] += 1
             stamp, settled = stamps[-1] if size > 1 else -1, True
@@ -91,6 +92,6 @@ def _sweep(
                 if top > -np.inf:
                     settled &= abs(sign * top - values[state]) <= 1e-13 * abs(top)
                     values[state] = sign * top
-            if settled:
+            if settled or work > limit:
                 break
     return component

@@ -68,7 +68,7 @@ def whole(n: int, least: int) -> int:
 
 
 def intensity(rate: float) -> float:
-    if not 0 <= float(rate) < math.inf:
+    if not 0 <= float(rate) < 1e300:
         raise ModelError(f"chance.poisson needs a finite rate of at least 0, not {rate!r}.")
     return float(rate)
 

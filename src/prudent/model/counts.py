@@ -7,9 +7,10 @@ import numpy as np
 from prudent.errors import ModelError
 
 POISSON = -1  # in place of a binomial's number of trials
-# The memory starts with a hash table, which the tables that fit can't half fill. The next word says
-# how much of the memory is used.
+# The memory starts with a hash table, which the tables that fit can't half fill. The next words say
+# how much of the memory is used, and which table was found last.
 SLOTS = USED = 1024
+LAST = USED + 1
 ROOM = 1 << 17
 GUIDE = 256
 # A table is this header, then a guide, then `size` probabilities, then `size` running sums.
@@ -30,16 +31,20 @@ class Counts:
         self.ints = memory(ROOM)
         self.reals = self.ints.cast("B").cast("d")
         np.asarray(self.ints)[:SLOTS] = 0
-        self.ints[USED] = USED + 1
+        self.ints[USED], self.ints[LAST] = LAST + 1, 0
 
     def find(self, trials: int, parameter: float) -> int:
         """Where the table starts. It lasts until the next call."""
-        slot = home(trials, parameter)
-        while at := self.ints[slot]:
-            if self.reals[at + PARAMETER] == parameter and self.ints[at + TRIALS] == trials:
-                return at
-            slot = (slot + 1) & (SLOTS - 1)
-        return self.build(slot, trials, parameter)
+        at = self.ints[LAST]
+        if not (at and self.holds(at, trials, parameter)):
+            slot = home(trials, parameter)
+            while (at := self.ints[slot]) and not self.holds(at, trials, parameter):
+                slot = (slot + 1) & (SLOTS - 1)
+            at = self.ints[LAST] = at or self.build(slot, trials, parameter)
+        return at
+
+    def holds(self, at: int, trials: int, parameter: float) -> bool:
+        return self.reals[at + PARAMETER] == parameter and self.ints[at + TRIALS] == trials
 
     def build(self, slot: int, trials: int, parameter: float) -> int:
         ints, reals = self.ints, self.reals
@@ -53,14 +58,14 @@ class Counts:
             weight *= ratio(trials, parameter, last)
             last += 1
         size = last - first + 1
-        if USED + BODY + 2 * size >= ROOM:
+        if LAST + BODY + 2 * size >= ROOM:
             raise ModelError(
                 f"A draw of about {mode:,} has too many results to list. Count in larger units."
             )
         if ints[USED] + BODY + 2 * size > ROOM:
             for other in range(SLOTS):
                 ints[other] = 0
-            ints[USED], slot = USED + 1, home(trials, parameter)
+            ints[USED], ints[LAST], slot = LAST + 1, 0, home(trials, parameter)
         at = ints[USED]
         ints[USED] += BODY + 2 * size
         ints[at + TRIALS], ints[at + FIRST], ints[at + SIZE] = trials, first, size

@@ -82,12 +82,10 @@ class Sampler(Chance):
 
     def poisson(self, rate: float, cap: int | None = None) -> int:
         left, total = intensity(rate), 0
-        while True:
-            piece = left if left < PIECE else float(PIECE)
-            total += self.counts.quantile(self.counts.find(POISSON, piece), uniform(self.counter))
-            left -= piece
-            if left <= 0:
-                break
+        while left > PIECE:
+            total += self.counts.quantile(self.counts.find(POISSON, float(PIECE)), self.uniform())
+            left -= PIECE
+        total += self.counts.quantile(self.counts.find(POISSON, left), self.uniform())
         if cap is None:
             return total
         return min(total, whole(cap, 0))

@@ -4,6 +4,7 @@ import ctypes
 import dataclasses
 import sys
 import sysconfig
+from array import array
 from collections.abc import Callable
 from contextlib import suppress
 from enum import Enum
@@ -102,10 +103,9 @@ def place(words: tuple[Any, ...], kept: list[Any]) -> list[int]:
     if tuple in map(type, words):
         for at, word in enumerate(words):
             if type(word) is tuple:
-                block: Any = (ctypes.c_int64 * len(word))()
-                block[:] = place(word, kept)
+                block = array("q", place(word, kept) or [0])
                 kept.append(block)
-                placed[at] = ctypes.addressof(block)
+                placed[at] = block.buffer_info()[0]
     return placed
 
 
