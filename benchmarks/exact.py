@@ -40,7 +40,7 @@ def scipy(method):
 
 SOLVERS = {
     "garnet": [quantecon("mpi", k=5)],
-    "maze": [storm("topo"), quantecon("mpi", k=40)],
+    "maze": [storm("topo")],
     "inventory": [quantecon("pi"), quantecon("mpi", k=20)],
     "tandem": [quantecon("mpi", k=300)],
     "savings": [quantecon("mpi", k=40)],
@@ -105,9 +105,12 @@ def families(options, table):
                 mdp = prudent.MDP.from_pairs(*model[:3], Q, discount=model.discount)
                 return prudent.solve(mdp) if kind == "optimal" else prudent.evaluate(mdp, "uniform")
 
+            name = family if kind == "optimal" else f"{family}, uniform policy"
+            if options.alone:
+                table.add_row(name, f"{timed(ours, 0)[0] * 1e3:.4g}")
+                continue
             seconds, results = compare(model, ours, rivals, kind)
             size = Q.nbytes if family == "dense" else Q.data.nbytes + Q.indices.nbytes
-            name = family if kind == "optimal" else f"{family}, uniform policy"
             add(table, name, seconds, *results[0], f"{seconds * speed / size:.0f}")
             for other in results[1:]:
                 add(table, "", seconds, *other)
@@ -150,11 +153,12 @@ def main():
     parser.add_argument("--scale", type=float, default=1.0, help="multiplies the states")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--discount", type=float, help="in place of each family's own")
+    parser.add_argument("--alone", action="store_true", help="only our times on the families")
     parser.add_argument("--qvbs", type=Path, default=Path(__file__).parents[2] / "shared" / "qvbs")
     options = parser.parse_args()
     table = Table("work", "ours, ms", "peer", "peer, ms", "ratio", "reads of the input", box=None)
     families(options, table)
-    if options.qvbs.is_dir() and (not options.only or "qvbs" in options.only):
+    if options.qvbs.is_dir() and not options.alone and (not options.only or "qvbs" in options.only):
         verification(options.qvbs, table)
     Console(width=120).print(table)
 

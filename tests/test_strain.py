@@ -2,6 +2,7 @@
 
 import gc
 import multiprocessing
+import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -83,3 +84,17 @@ assert not {"numpy", "numba", "scipy", "pandas", "torch"} & sys.modules.keys()
 def test_an_absurd_horizon_is_refused_at_once():
     with pytest.raises(prudent.ModelError, match="many hours"):
         prudent.solve(Shop(), horizon=2**31 - 1)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal")
+def test_compilation_is_shown_and_not_repeated(tmp_path):
+    def shown():
+        ours, theirs = os.openpty()
+        code = "from prudent.table.dense import *; compressed(np.eye(2)); exit('done')"
+        cold = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+        subprocess.run([sys.executable, "-c", code], stderr=theirs, env=cold)
+        text = os.read(ours, 10_000)
+        os.close(ours), os.close(theirs)
+        return text
+
+    assert b"Compiling" in shown() and shown().strip() == b"done"

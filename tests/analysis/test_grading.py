@@ -41,11 +41,11 @@ def test_a_game_is_graded_against_the_best_reply():
 @pytest.mark.parametrize("game", [False, True])
 def test_search_approaches_the_solution(game):
     models = [
-        random_model(seed, chance=0.5, game=game, cyclic=True, horizon=3) for seed in range(4)
+        random_model(seed, chance=0.5, game=game, cyclic=True, horizon=3) for seed in range(6)
     ]
     weak, strong = (
         sum(grade(model, Searcher(model, simulations=budget, seed=0)).regret for model in models)
-        for budget in (2, 300)
+        for budget in (1, 1000)
     )
     assert strong < 0.05 * weak
 

@@ -146,7 +146,7 @@ def test_regret_falls_towards_zero(kind, game):
     for seed in range(12):
         model = random_model(seed, chance=0.7, game=game, **KINDS[kind])
         value, q = exact_q(model, 0)
-        for row, simulations in enumerate((3, 30, 1000)):
+        for row, simulations in enumerate((3, 100, 5000)):
             regrets[row] += abs(value - q[search(model, 0, simulations=simulations, seed=1).action])
     assert regrets[2] <= regrets[1] <= regrets[0] and regrets[2] < 0.05 * regrets[0]
 

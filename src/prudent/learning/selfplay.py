@@ -17,6 +17,7 @@ from prudent.runtime.arrays import Floats, Ints, Mask
 from prudent.tree.searcher import Searcher
 
 TRACE = 0.7  # how much of a value target comes from what followed, and not from its own search
+DETOURS = 0.2  # the share of a lone player's moves that are not the best found
 LONGEST = 5000  # moves in an episode, after which it is cut off
 
 Unfinished = list[tuple[Any, float, int]]  # each episode's state, time and moves
@@ -48,7 +49,7 @@ class Turn(NamedTuple):
     policies: Floats
     values: Floats
     proven: Mask
-    cut: Mask  # the episode is not followed beyond this move, though it has not ended
+    cut: Mask  # what follows this move is unknown, or says nothing of the best move
 
 
 def play(job: Job, stopped: Callable[[], bool] = bool) -> Round:
@@ -57,7 +58,8 @@ def play(job: Job, stopped: Callable[[], bool] = bool) -> Round:
     agent, task, deadline = job.agent, job.agent.task, monotonic() + job.seconds
     games, every = Games(agent.model, task, job.games, (job.seed, 1)), np.arange(job.games)
     limit = int(min(LONGEST, 50 + 5 / max(1 - task.criterion.discount, 1e-9)))
-    moves = np.random.default_rng(job.seed).integers(limit // 2, size=job.games)  # out of step
+    random = np.random.default_rng(job.seed)
+    moves = random.integers(limit // 2, size=job.games)  # out of step
     games.begin(every[len(job.unfinished) :], job.opening)
     for game, (state, time, moves[game]) in enumerate(job.unfinished[: job.games]):
         games.place(game, state, time)
@@ -70,19 +72,22 @@ def play(job: Job, stopped: Callable[[], bool] = bool) -> Round:
         while len(turns) < 2 or (monotonic() < deadline and not stopped()):
             before = copy.deepcopy(games.boards)
             found = searcher.search_many(*games.roots())
+            # Without an opponent, only detours show what the moves not chosen are worth.
+            detour = random.random(job.games) < DETOURS * (not games.engine.is_game)
+            found.choose_at_random(detour, random)
             steps.append(games.move(every, found.packed_actions))
             moves += 1
             cut = (moves >= limit) & ~steps[-1].ended
             policies = np.where(found.legal, found.policies, -1)
             values = found.values.reshape(job.games, -1)
-            turns.append(Turn(*before, policies, values, found.proven, cut))
+            turns.append(Turn(*before, policies, values, found.proven, cut | detour))
             over = np.flatnonzero(steps[-1].ended | cut)
             games.begin(over, job.opening)
             moves[over] = 0
 
     turn = Turn(*map(np.array, zip(*turns, strict=True)))
     moved = Moved(*map(np.array, zip(*steps, strict=True)))
-    turn.cut[-1] = ~moved.ended[-1]
+    turn.cut[-1] |= ~moved.ended[-1]
     targets = value_targets(turn.values, turn.proven | turn.cut, moved.rewards, moved.discounts)
     if task.sides == 1:
         targets *= 1 - 2 * turn.players[..., None]

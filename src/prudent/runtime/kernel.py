@@ -10,7 +10,12 @@ from types import ModuleType
 from typing import Any
 
 import numba
+from numba.core import event
 from numba.core.caching import FunctionCache
+
+from prudent.runtime.notice import Notice
+
+event.register("numba:compile", Notice())
 
 
 def kernel(function: Callable[..., Any] | None = None, /, **options: Any) -> Any:

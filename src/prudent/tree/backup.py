@@ -12,7 +12,7 @@ from prudent.tree.tree import CAPPED, OPEN, Tree, edges_of, mover
 
 # Visits to a node's favourite edge after which its own first estimate no longer counts, and
 # after which only that edge does.
-TRUSTED, CONVINCED = 32, 1000
+TRUSTED, CONVINCED = 32, 200
 
 
 @inlined
