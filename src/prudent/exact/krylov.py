@@ -1,6 +1,6 @@
 """Solve a chain approximately: BiCGSTAB on an incomplete factorisation."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -44,13 +44,14 @@ class Krylov:
         )
         self._split = Split(lower, upper, np.empty(states), np.empty(states))
         _split(chain, self._split, np.zeros(states))
-        self._vectors = np.zeros((7, states))
+        self._vectors = np.zeros((8, states))
         residual = self._vectors[1]
         _forward(lower, b / self._split.pivot, residual)
         self._size = float(abs(residual).max()) or 1.0
         residual /= self._size
-        self._scalars = np.zeros(4)
-        self._first = float(np.einsum("i,i", residual, residual)) or 1.0
+        self._scalars = np.zeros(6)
+        self._scalars[0] = np.einsum("i,i", residual, residual)
+        self._first = float(self._scalars[0]) or 1.0
         self.step_cost = 2 * entries + 8 * states
 
     def run(self, steps: int, reduction: float) -> float:
@@ -127,35 +128,31 @@ def _backward(upper: Triangle, b: Floats, x: Floats) -> None:
         x[row] = total
 
 
-@kernel
-def _apply(split: Split, x: Floats, scratch: Floats, out: Floats) -> None:
-    _backward(split.upper, x, scratch)
-    excess = split.excess
-    for i in range(len(x)):
-        out[i] = x[i] + excess[i] * scratch[i]
-    _forward(split.lower, out, out)
-    for i in range(len(x)):
-        out[i] += scratch[i]
+@kernel(fastmath={"contract"})
+def _apply(split: Split, x: Floats, up: Floats, down: Floats, out: Floats, other: Floats) -> Any:
+    """Returns the products of `out` with `other` and with itself. Each row waits for the one before
+    it, so this work fits in for free."""
+    (ptr, column, weight), excess = split.lower, split.excess
+    _backward(split.upper, x, up)
+    across = size = 0.0
+    for row in range(len(x)):
+        total = x[row] + excess[row] * up[row]
+        for k in range(np.uint64(ptr[row]), np.uint64(ptr[row + 1])):
+            total += weight[k] * down[np.uint32(column[k])]
+        down[row], result = total, total + up[row]
+        out[row], across, size = result, across + result * other[row], size + result * result
+    return across, size
 
 
 @kernel(fastmath={"reassoc", "contract"})
-def _dot(a: Floats, b: Floats) -> float:
-    total = 0.0
-    for i in range(len(a)):
-        total += a[i] * b[i]
-    return total
-
-
-@kernel
 def _bicgstab(split: Split, vectors: Floats, scalars: Floats, steps: int, goal: float) -> float:
-    x, r, shadow, p, v, t = vectors[0], vectors[1], vectors[2], vectors[3], vectors[4], vectors[5]
-    scratch = vectors[6]
-    rho, alpha, omega, shadow_size = scalars[0], scalars[1], scalars[2], scalars[3]
-    left = _dot(r, r)
+    x, r, shadow, p = vectors[0], vectors[1], vectors[2], vectors[3]
+    v, t, up, down = vectors[4], vectors[5], vectors[6], vectors[7]
+    left, rho, previous = scalars[0], scalars[1], scalars[2]
+    alpha, omega, shadow_size = scalars[3], scalars[4], scalars[5]
     for _ in range(steps):
         if not left > goal:
             break
-        previous, rho = rho, _dot(shadow, r)
         if rho * rho > 1e-24 * left * shadow_size and omega != 0:
             beta = rho / previous * alpha / omega
         else:  # the first step, or a breakdown: start afresh from here
@@ -164,16 +161,16 @@ def _bicgstab(split: Split, vectors: Floats, scalars: Floats, steps: int, goal: 
                 shadow[i] = r[i]
         for i in range(len(r)):
             p[i] = r[i] + beta * (p[i] - omega * v[i])
-        _apply(split, p, scratch, v)
-        alpha = rho / _dot(shadow, v)
+        alpha = rho / _apply(split, p, up, down, v, shadow)[0]
         for i in range(len(r)):
             r[i] -= alpha * v[i]
-        _apply(split, r, scratch, t)
-        size = _dot(t, t)
-        omega = _dot(t, r) / size if size > 0 else 0.0
+        across, size = _apply(split, r, up, down, t, r)
+        omega = across / size if size > 0 else 0.0
+        previous, rho, left = rho, 0.0, 0.0
         for i in range(len(r)):
             x[i] += alpha * p[i] + omega * r[i]
             r[i] -= omega * t[i]
-        left = _dot(r, r)
-    scalars[0], scalars[1], scalars[2], scalars[3] = rho, alpha, omega, shadow_size
+            rho, left = rho + shadow[i] * r[i], left + r[i] * r[i]
+    scalars[0], scalars[1], scalars[2] = left, rho, previous
+    scalars[3], scalars[4], scalars[5] = alpha, omega, shadow_size
     return left

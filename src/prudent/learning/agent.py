@@ -43,6 +43,7 @@ class Agent(Shown):
         self.measure, self.history = measure, tuple(history)
         self.criterion, self.all_actions = task.criterion, task.actions
         self._choices: dict[Any, Any] = {}
+        self._fitting = self.model
 
     def action(self, state: Any, time: float = 0) -> Any:
         """The legal action that the bare network likes best."""
@@ -87,8 +88,9 @@ class Agent(Shown):
 
     def check(self, model: Any) -> None:
         """Raise a `ModelError` if this agent does not fit `model`."""
-        if simulator_of(model) is not self.model:
+        if model is not self._fitting:
             self.task.check(model)
+            self._fitting = model
 
     def save(self, path: FilePath) -> None:
         """Write a safetensors file that `Agent.load` reads."""

@@ -52,7 +52,8 @@ class Searcher:
     ) -> None:
         self.model, self.options = model, Options(**options)
         own, evaluator = model, self.options.evaluator
-        if hasattr(evaluator, "task"):  # an agent, whose values belong to its own criterion
+        if hasattr(evaluator, "check") and hasattr(evaluator, "criterion"):
+            # An agent's values belong to its own criterion.
             evaluator.check(model)
             own = evaluator.criterion
         self.criterion = Criterion.of(
