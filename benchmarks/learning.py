@@ -8,6 +8,7 @@ from pathlib import Path
 
 import bitbully
 import torch
+from learning_models import Battery, Domineering
 from search_strength import SETS, judged, position_after
 
 import prudent
@@ -38,6 +39,17 @@ def lost_sales(options):
         print(f"Lost sales, seed {seed}: {cost:.5f}, {gap:.3%} above {best:.5f}", flush=True)
 
 
+def others(options):
+    for model in (Domineering(), Battery()):
+        agent = prudent.train(model, seconds=60 * options.share, seed=0)
+        learnt, blind = prudent.grade(model, agent), prudent.grade(model, "uniform")
+        print(
+            f"{type(model).__name__}: regret {learnt.regret:.3g} and {learnt.mistakes:.1%} "
+            f"mistakes; at random {blind.regret:.3g} and {blind.mistakes:.1%}",
+            flush=True,
+        )
+
+
 def connect_four(options):
     game = ConnectFour()
     if options.agent and options.agent.exists():
@@ -65,7 +77,7 @@ def connect_four(options):
 
 
 if __name__ == "__main__":
-    runs = {run.__name__: run for run in (tic_tac_toe, lost_sales, connect_four)}
+    runs = {run.__name__: run for run in (tic_tac_toe, lost_sales, others, connect_four)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("only", nargs="*", help=f"among {', '.join(runs)}; all by default")
     parser.add_argument("--share", type=float, default=1, help="of the full training times")

@@ -62,7 +62,7 @@ def bytes_each(ours, simulations):
 
 def main():
     quick = arguments(__doc__).parse_args().quick
-    small, large, seconds = (100, 1000, 0) if quick else (1000, 100_000, 3)
+    small, large, seconds = (100, 1000, 0) if quick else (1000, 100_000, 2)
     header("Simulations a second")
     for count in (small, large):
         ours = our_rate(ConnectFour(), count, seconds)

@@ -17,7 +17,6 @@ from prudent.runtime.arrays import Floats, Ints, Mask
 from prudent.tree.searcher import Searcher
 
 TRACE = 0.7  # how much of a value target comes from what followed, and not from its own search
-DETOURS = 0.2  # the share of a lone player's moves that are not the best found
 LONGEST = 5000  # moves in an episode, after which it is cut off
 
 Unfinished = list[tuple[Any, float, int]]  # each episode's state, time and moves
@@ -49,7 +48,7 @@ class Turn(NamedTuple):
     policies: Floats
     values: Floats
     proven: Mask
-    cut: Mask  # what follows this move is unknown, or says nothing of the best move
+    cut: Mask  # the episode is not followed beyond this move, though it has not ended
 
 
 def play(job: Job, stopped: Callable[[], bool] = bool) -> Round:
@@ -72,22 +71,19 @@ def play(job: Job, stopped: Callable[[], bool] = bool) -> Round:
         while len(turns) < 2 or (monotonic() < deadline and not stopped()):
             before = copy.deepcopy(games.boards)
             found = searcher.search_many(*games.roots())
-            # Without an opponent, only detours show what the moves not chosen are worth.
-            detour = random.random(job.games) < DETOURS * (not games.engine.is_game)
-            found.choose_at_random(detour, random)
             steps.append(games.move(every, found.packed_actions))
             moves += 1
             cut = (moves >= limit) & ~steps[-1].ended
             policies = np.where(found.legal, found.policies, -1)
             values = found.values.reshape(job.games, -1)
-            turns.append(Turn(*before, policies, values, found.proven, cut | detour))
+            turns.append(Turn(*before, policies, values, found.proven, cut))
             over = np.flatnonzero(steps[-1].ended | cut)
             games.begin(over, job.opening)
             moves[over] = 0
 
     turn = Turn(*map(np.array, zip(*turns, strict=True)))
     moved = Moved(*map(np.array, zip(*steps, strict=True)))
-    turn.cut[-1] |= ~moved.ended[-1]
+    turn.cut[-1] = ~moved.ended[-1]
     targets = value_targets(turn.values, turn.proven | turn.cut, moved.rewards, moved.discounts)
     if task.sides == 1:
         targets *= 1 - 2 * turn.players[..., None]

@@ -107,7 +107,9 @@ class Match:
         leads = (self._play(agent) - self._par) * (-1 if self._task.criterion.minimize else 1)
         mean, count = float(leads.mean()), len(leads)
         reach = float(stdtrit(count - 1, 0.975) * leads.std(ddof=1) / math.sqrt(count))
-        return mean, mean - reach, mean + reach
+        # Equal results still leave room for 3 in `count` to differ.
+        reach, bound = reach or 6 * abs(mean) / count, self._task.bound or math.inf
+        return mean, max(mean - reach, -bound), min(mean + reach, bound)
 
     def _rival(self, simulations: int) -> Searcher:
         return Searcher(self._model, simulations=simulations, seed=0, **vars(self._task.criterion))

@@ -155,7 +155,8 @@ class Forest:
         start, end = (len(plan.paths) * part // options.threads for part in (thread, thread + 1))
         blocks, rows = self.blocks[thread], plan.settings["rows"]
         deadline = math.inf if options.seconds is None else self.began + options.seconds
-        work, last, looked = 16, monotonic(), self.began
+        quick = options.seconds is None and all(port.ints[call] for call in self.calls)
+        work, last, looked = 1 + 1024 // (end - start or 1) if quick else 16, monotonic(), self.began
         try:
             while not walk(tree, plan, port.words, blocks, start, end, work):
                 pace = SLICE / max(monotonic() - last, 1e-9)

@@ -130,12 +130,6 @@ class SearchResults(Sequence[SearchResult]):
         """Which of the entries of `policies` belong to a legal action."""
         return self._by_column(np.ones(self._moves.shape)) > 0
 
-    def choose_at_random(self, roots: Mask, random: np.random.Generator) -> None:
-        """Replace the choice at these roots by any of the moves that were tried."""
-        tried = self._moves["visits"] > 0
-        drawn = (tried * random.random(tried.shape)).argmax(1)
-        self.choices[:] = np.where(roots & tried.any(1), drawn, self.choices)
-
     def _by_column(self, by_move: Floats) -> Floats:
         evaluator = self._forest.evaluator
         legal = np.arange(by_move.shape[1]) < self._verdicts["count"][:, None]
