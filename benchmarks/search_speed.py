@@ -76,10 +76,11 @@ def main():
         count = 10 * small
         ours = our_rate(model, count, seconds)
         row(f"{name}, {count:,}", ours, openspiel_rate(name, count, seconds))
-    # The bots refuse a game with rewards on the way, so this is OpenSpiel's rollout alone.
-    game, rollout = pyspiel.load_game("2048"), pyspiel.RandomRolloutEvaluator(100, 0)
-    peer = rate(lambda: (rollout.evaluate(game.new_initial_state()), 100)[1], seconds)
-    row(f"2048, {small:,}, against bare rollouts", our_rate(Tiles(), small, seconds), peer)
+    # The bots refuse a game with rewards on the way, so this is bare random play in its C++.
+    game, bots = pyspiel.load_game("2048"), [pyspiel.make_uniform_random_bot(0, 0)]
+    play, seeds = pyspiel.evaluate_bots, range(100)
+    peer = rate(lambda: len([play(game.new_initial_state(), bots, n) for n in seeds]), seconds)
+    row(f"2048, {small:,}, against random games", our_rate(Tiles(), small, seconds), peer)
     header("Bytes a simulation")
     fresh = multiprocessing.get_context("spawn")
     with ProcessPoolExecutor(1, fresh, max_tasks_per_child=1) as pool:

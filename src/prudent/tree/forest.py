@@ -156,7 +156,11 @@ class Forest:
         blocks, rows = self.blocks[thread], plan.settings["rows"]
         deadline = math.inf if options.seconds is None else self.began + options.seconds
         quick = options.seconds is None and all(port.ints[call] for call in self.calls)
-        work, last, looked = 1 + 1024 // (end - start or 1) if quick else 16, monotonic(), self.began
+        work, last, looked = (
+            1 + 1024 // (end - start or 1) if quick else 16,
+            monotonic(),
+            self.began,
+        )
         try:
             while not walk(tree, plan, port.words, blocks, start, end, work):
                 pace = SLICE / max(monotonic() - last, 1e-9)
