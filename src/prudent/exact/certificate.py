@@ -65,6 +65,8 @@ def _attempts(
         yield None if margin is None else _around(system, total, margin + EPS * moved, choice)
         if not refinement and system.pairs > system.live.sum():
             yield _in_a_hurry(system, total, goal, iteration)
+        if iteration.lingers:  # more digits in the values won't help then
+            break
         share *= 1e-4
     if system.pairs == system.live.sum():
         yield _by_elimination(system)
@@ -84,8 +86,12 @@ def _in_a_hurry(system: System, values: Floats, goal: Goal, iteration: Iteration
     top, allowed = ceiling(system), goal.tolerance * goal.typical(values) / 8
     if not (system.live & (values >= top - allowed)).any():
         return None
-    toll = allowed * 1e-4
-    values = iteration.solve(system._replace(reward=system.reward - toll), toll / 10, values)
+    iteration, limit, values = iteration.afresh(system), 1e20 * abs(values).max(), system.final
+    for toll in allowed * np.array([1e4, 1, 1e-4]):  # each policy is a brisk start for the next
+        taxed = system._replace(reward=system.reward - toll)
+        values = iteration.solve(taxed, toll / 10, values, useless=limit)
+        if not abs(values).max() <= limit:
+            return None
     rest = shifted(system, values, goal.threads)
     needed = ~system.of_pairs(values >= top - allowed / 2)
     needed[greedy(rest)[system.live]] = True
@@ -115,7 +121,7 @@ def _margin(
     level = spread * max((slack / sizes).sum() / len(chosen), eps_of(sizes) / 1000)
     slack = np.maximum(slack, level * sizes)
     raised = costs._replace(reward=cost + costs.of_pairs(slack))
-    margin = iteration.solve(raised, slack / 2, useless=sizes.max())
+    margin = iteration.solve(raised, slack / 2, rough=True, useless=sizes.max())
     check = shifted(costs, margin, goal.threads)
     holds = (check.reward + check.doubt < -like(sizes, _UNDERFLOW) * eps_of(sizes)).all()
     return margin if holds and (margin >= 0).all() else None, choice

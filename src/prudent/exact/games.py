@@ -27,6 +27,8 @@ def by_best_replies(system: System, time: Floats | None, goal: Goal, reply: Repl
         choice = discounted(slight, replace(goal, tolerance=max(rate / 1000, 1e-14))).choice
         with suppress(Undefined):
             floor = _reply_to(system, choice, ~system.minimizer, reply, -1.0)
+            if goal.shortfall(floor) > 1:
+                break  # a reply that can't be certified is not mended by other strategies
             ceiling = _reply_to(system, choice, system.minimizer, reply, 1.0)
             lower, upper = floor.lower, ceiling.upper
             answer = Answer(
@@ -34,8 +36,8 @@ def by_best_replies(system: System, time: Floats | None, goal: Goal, reply: Repl
             )
             if goal.shortfall(answer) <= 1:
                 return answer
-            if max(goal.shortfall(floor), goal.shortfall(ceiling)) > 1:
-                return answer  # a reply could not be certified, which other strategies won't mend
+            if goal.shortfall(ceiling) > 1:
+                break
             unclear = (
                 floor.upper < ceiling.lower if (floor.upper < ceiling.lower).any() else unclear
             )

@@ -49,6 +49,7 @@ class Iteration:
         self._graph, self._goal, self._endless = Graph(system), goal, endless
         self._linear = LinearSolver()
         self._mixes = True
+        self.lingers = False  # whether a policy was seen to last longer than floats can count
         self._long_work = 0
 
     @cached_property
@@ -62,20 +63,26 @@ class Iteration:
         return self._parts._replace(order=order)
 
     def afresh(self, system: System) -> "Iteration":
-        """For a system with fewer pairs."""
+        """One that has learnt nothing yet."""
         return Iteration(system, self._goal, self._endless)
 
     def solve(
-        self, system: System, target: Target, values: Any = None, useless: Any = np.inf
+        self,
+        system: System,
+        target: Target,
+        values: Any = None,
+        rough: bool = False,
+        useless: Any = np.inf,
     ) -> Any:
         """Values whose residual meets the target, or the nearest to it that were found.
 
-        With `useless`, only a few digits are wanted, and none once a value exceeds that.
+        `rough` says that few digits are wanted. It gives up once a value's size exceeds `useless`.
         """
         if is_long(system.reward):
             return self._iterate_policies(system)
-        for last in self.rounds(system, target, values, rough=useless < np.inf):
-            if last.values.max() > useless:
+        for last in self.rounds(system, target, values, rough):
+            if (size := abs(last.values).max()) > useless:
+                self.lingers = size > 1e12 * useless
                 break
         return last.values
 

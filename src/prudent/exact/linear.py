@@ -19,13 +19,15 @@ class LinearSolver:
 
     def __init__(self) -> None:
         self._budget = 0.0  # for elimination, once it has won
-        self.hopeless = False
+        self._spent, self.hopeless = 0, False
 
     def solve(self, chain: Chain, b: Floats, reduction: float) -> Floats | None:
         """An x that shrinks the residual by `reduction`, or None."""
         if self._budget or len(b) <= _SMALL:
             factors = eliminate(chain, self._budget or MOST_WORK)
             if factors is not None:
+                self._spent += factors.work
+                self.hopeless = self._spent > 2 * MOST_WORK + 2000 * len(chain.weight)
                 return _finite(factors.solve(b))
             self._budget = 0.0
         krylov, spent, review = Krylov(chain, b), 0, 100
