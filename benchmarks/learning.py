@@ -1,20 +1,24 @@
 """Self-play with its defaults, graded against exact answers. The whole run takes about an hour.
 
-No graded position and no solver's label enters training.
+No solver's label enters training. Self-play meets many of the graded Connect Four openings by
+itself, so those positions and their mirror images are kept out of what it learns from.
 """
 
 import argparse
 from pathlib import Path
+from unittest.mock import patch
 
 import bitbully
+import numpy as np
 import torch
 from learning_models import Battery, Domineering
-from search_strength import SETS, judged, position_after
+from search_strength import SETS, judged, listed, position_after
 
 import prudent
 from prudent.examples.connect_four import ConnectFour
 from prudent.examples.lost_sales import LostSales
 from prudent.examples.tic_tac_toe import TicTacToe
+from prudent.learning.replay import Replay, Samples
 
 
 def tic_tac_toe(options):
@@ -50,12 +54,27 @@ def others(options):
         )
 
 
+def holding_out(game):
+    """A context in which training never learns from a graded position."""
+    states = [position_after(moves) for name in SETS for moves in listed(name)]
+    states += [image for state in states for image, _ in game.symmetries(state)]
+    weights, add = np.random.default_rng(0).integers(2**56, size=84), Replay.add
+    graded = np.array([game.observe(state) for state in states]) @ weights
+
+    def add_others(replay, samples):
+        kept = ~np.isin(samples.inputs @ weights, graded)
+        add(replay, Samples(*(part[kept] for part in samples)))
+
+    return patch.object(Replay, "add", add_others)
+
+
 def connect_four(options):
     game = ConnectFour()
     if options.agent and options.agent.exists():
         agent = prudent.Agent.load(options.agent, game)
     else:
-        agent = prudent.train(game, seconds=1800 * options.share, seed=0)
+        with holding_out(game):
+            agent = prudent.train(game, seconds=1800 * options.share, seed=0)
         if options.agent:
             agent.save(options.agent)
     print(agent, flush=True)

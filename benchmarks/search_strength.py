@@ -22,10 +22,15 @@ SHARED = Path(os.environ.get("PRUDENT_SHARED", Path(__file__).parents[2] / "shar
 GAME = pyspiel.load_game("connect_four")
 
 
+def listed(name):
+    """The columns that lead to each position of a set."""
+    lines = (SHARED / "connect-four" / f"Test_{name}").read_text().splitlines()
+    return [[int(digit) - 1 for digit in line.split()[0]] for line in lines]
+
+
 def judged(name, count, oracle):
     """The positions where a mistake is possible, each with its best columns."""
-    for line in (SHARED / "connect-four" / f"Test_{name}").read_text().splitlines()[:count]:
-        moves = [int(digit) - 1 for digit in line.split()[0]]
+    for moves in listed(name)[:count]:
         results = {c: np.sign(s) for c, s in oracle.score_all_moves(bitbully.Board(moves)).items()}
         best = {column for column, result in results.items() if result == max(results.values())}
         if len(best) < len(results):
