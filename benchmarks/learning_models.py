@@ -58,7 +58,7 @@ class Battery(prudent.Model):
 
     def step(self, state, trade, chance):
         charge, price = state
-        later = price + chance.binomial(6, 1 - price / 20) - 3
+        later = min(max(price + chance.binomial(6, 1 - price / 20) - 3, 1), 19)
         if trade == "buy":
             return (charge + 2, later), -2100.0 * price
         if trade == "sell":

@@ -15,7 +15,7 @@ def ceiling(system: System) -> float:
     """A number c such that no Bellman step from c in every live state exceeds c; or infinity."""
     paid = shifted(system, system.final)
     most = paid.reward + paid.doubt
-    ending = pair_means(system.table, 1.0 - system.live, range(system.pairs))
+    ending = pair_means(system.table, (~system.live).astype(float), range(system.pairs))
     ending = system.leak + system.keep * ending
     if len(system.minimizer) or (most[ending < 1e-280] > 0).any():
         return np.inf
