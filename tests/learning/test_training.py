@@ -246,3 +246,7 @@ def test_a_cluster_that_loses_a_worker(tmp_path):
 def test_only_training_imports_pytorch():
     code = "import sys; from prudent import *; assert 'torch' not in sys.modules"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_an_agent_of_format_version_1_still_opens():
+    assert wins_nim(Agent.load(LESSONS.with_name("nim-version-1.safetensors"), Nim()))
