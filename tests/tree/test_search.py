@@ -214,6 +214,14 @@ def test_threads_share_one_search():
     assert search(TicTacToe(), Board(), simulations=100_000, threads=2).proven == 0
 
 
+def test_threads_that_close_each_others_edges():
+    """Near the end of a game, proofs arrive while the other thread is averaging."""
+    position = after(ConnectFour(), Position(), [3, 3, 3, 3, 3, 3, 2, 2, 2, 2, 4, 4])
+    for seed in range(40):
+        result = search(ConnectFour(), position, simulations=20_000, threads=2, seed=seed)
+        assert -1 <= result.value <= 1
+
+
 def test_searches_from_several_threads_agree():
     def run(_):
         return search(ConnectFour(), Position(), simulations=300, seed=5)

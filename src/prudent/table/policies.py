@@ -127,7 +127,7 @@ class _Listed:
             else cells.numbers(sheet, [found[role]], empty=default)[0].tolist()
             for role, default in (("time", -1.0), ("probability", 1.0))
         )
-        self.indexes: dict[tuple[Any, ...], tuple[dict[Any, list[int]], ...]] = {}
+        self.indexes: dict[tuple[Any, ...], dict[Any, list[int]]] = {}
 
     def texts(self, column: int) -> list[str]:
         from prudent.formats import cells
@@ -138,12 +138,13 @@ class _Listed:
     def rows(self, state: Any, time: Any) -> list[int]:
         """The rows for a state: at this time, or else at any time."""
         fields = {"state": state} if self.state_column is not None else fields_of(state)
-        exact, loose = self.index(tuple(fields))
-        key = tuple(map(text, fields.values()))
+        key, names = tuple(map(text, fields.values())), tuple(fields)
         for when in (time, -1):
-            if rows := exact.get((key, when)):
+            if rows := self.index(names, str).get((key, when)):
                 return rows
-            rows = loose.get((tuple(map(_loose, key)), when), [])
+            if when != -1 and not self.timed:
+                continue
+            rows = self.index(names, _loose).get((tuple(map(_loose, key)), when), [])
             if isinstance(state, str):  # 007 and 7 are the same number, but not the same name
                 rows = [row for row in rows if _trimmed(self.keys[row][0]) == _trimmed(key[0])]
             if rows:
@@ -155,8 +156,11 @@ class _Listed:
         when = f" at time {time}" * self.timed
         raise ModelError(f"{self.origin} has no row for state {text(state)}{when}. Add one.{hint}")
 
-    def index(self, fields: tuple[str, ...]) -> tuple[dict[Any, list[int]], ...]:
-        if fields not in self.indexes:
+    def index(
+        self, fields: tuple[str, ...], spelling: Callable[[str], str]
+    ) -> dict[Any, list[int]]:
+        """The rows by state and time. One for loose spellings is built only if it is needed."""
+        if (fields, spelling) not in self.indexes:
             if self.state_column is not None:
                 columns = [self.state_column]
             elif fields and {*map(fold, fields)} <= {*self.headers}:
@@ -165,13 +169,11 @@ class _Listed:
                 other = f", or the columns {listing(fields)}" * bool(fields)
                 raise ModelError(f"{self.origin} needs a column 'state'{other}.")
             self.keys = list(zip(*map(self.texts, columns), strict=True))
-            exact: dict[Any, list[int]] = {}
-            loose: dict[Any, list[int]] = {}
+            found: dict[Any, list[int]] = {}
             for row, (key, time) in enumerate(zip(self.keys, self.times, strict=True)):
-                exact.setdefault((key, time), []).append(row)
-                loose.setdefault((tuple(map(_loose, key)), time), []).append(row)
-            self.indexes[fields] = exact, loose
-        return self.indexes[fields]
+                found.setdefault((tuple(map(spelling, key)), time), []).append(row)
+            self.indexes[fields, spelling] = found
+        return self.indexes[fields, spelling]
 
     def choice(self, state: Any, time: Any) -> Any:
         legal = list(self.model.actions(state))

@@ -4,6 +4,8 @@ Each is worked out afresh from the level below instead of being added to. So a n
 paths share informs them all, and a race between threads heals at the next visit.
 """
 
+import math
+
 import numpy as np
 
 from prudent.runtime.arrays import whole
@@ -69,7 +71,8 @@ def revalue(tree: Tree, node: int) -> None:
                 share = _share(tree, at)
                 if share:
                     found += share / weight * edge_value(tree, at, side)
-        value.mean = min(max(found, value.lower), value.upper)
+        if math.isfinite(found):  # else another thread has closed the edges between the loops
+            value.mean = min(max(found, value.lower), value.upper)
 
 
 @inlined
