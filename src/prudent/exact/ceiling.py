@@ -13,11 +13,13 @@ from prudent.runtime.arrays import EPS
 
 def ceiling(system: System) -> float:
     """A number c such that no Bellman step from c in every live state exceeds c; or infinity."""
+    if len(system.minimizer):
+        return np.inf
     paid = shifted(system, system.final)
     most = paid.reward + paid.doubt
     ending = pair_means(system.table, (~system.live).astype(float), range(system.pairs))
     ending = system.leak + system.keep * ending
-    if len(system.minimizer) or (most[ending < 1e-280] > 0).any():
+    if (most[ending < 1e-280] > 0).any():
         return np.inf
     top = float((most / ending).max(initial=0, where=ending >= 1e-280))
     return top * (1 + 2 * (np.diff(system.table.row_ptr).max() + 8) * EPS + 8 * system.noise)

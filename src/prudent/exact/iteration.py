@@ -81,7 +81,7 @@ class Iteration:
         if is_long(system.reward):
             return self._iterate_policies(system)
         for last in self.rounds(system, target, values, rough):
-            if (size := abs(last.values).max()) > useless:
+            if useless < np.inf and (size := abs(last.values).max()) > useless:
                 self.lingers = size > 1e12 * useless
                 break
         return last.values

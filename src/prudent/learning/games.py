@@ -25,7 +25,6 @@ class Boards(NamedTuple):
 class Moved(NamedTuple):
     rewards: Floats  # (games, sides), with the final reward where the episode has ended
     discounts: Floats  # the weight of what follows
-    durations: Floats
     ended: Mask
 
 
@@ -58,7 +57,7 @@ class Games:
     def move(self, games: Ints, actions: Ints) -> Moved:
         count = len(games)
         rewards = np.empty((count, len(self._weights)))
-        moved = Moved(rewards, np.empty(count), np.empty(count), np.empty(count, bool))
+        moved = Moved(rewards, np.empty(count), np.empty(count, bool))
         _move(self._port.words, self._weights, self.boards, games, actions, moved)
         self._port.check()
         return moved
@@ -85,10 +84,12 @@ def _keep(words: Ints, boards: Boards, game: int, time: float) -> None:
 @entry
 def _begin(words: Ints, boards: Boards, games: Ints, go_on: float) -> bool:
     for game in games:
-        words[slots.COUNT], time = 0, 0.0
-        for _ in range(1000):
-            if not words[slots.COUNT] and not call(words, slots.START):
+        time = 0.0
+        for _ in range(1000):  # a random start may have ended already
+            if not call(words, slots.START):
                 return False
+            if words[slots.COUNT]:
+                break
         if not words[slots.COUNT]:
             return False
         while words[slots.COUNT] and time < real(words, slots.HORIZON):
@@ -125,7 +126,7 @@ def _move(
             final = paid(weights, words, slots.RETURN if late else slots.FINAL, side)
             moved.rewards[row, side] += discount * final
         moved.discounts[row] = 0.0 if ended else discount
-        moved.durations[row], moved.ended[row] = duration, ended
+        moved.ended[row] = ended
 
 
 @entry

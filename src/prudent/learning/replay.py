@@ -43,8 +43,14 @@ class Replay:
             ring[self._rows(np.arange(count)[::-1])] = part
 
     def draw(self, count: int) -> Samples:
-        rows = self._rows(self._random.integers(len(self), size=count))
+        rows = self._drawn(count)
         return Samples(*(ring.take(rows, 0) for ring in self._ring))
+
+    def draw_values(self, count: int) -> Any:
+        return self._ring.values.take(self._drawn(count), 0)
+
+    def _drawn(self, count: int) -> Any:
+        return self._rows(self._random.integers(len(self), size=count))
 
     def _rows(self, ages: Any) -> Any:
         return (self.total - 1 - ages) % self._capacity

@@ -56,7 +56,7 @@ def play(job: Job, stopped: Callable[[], bool] = bool) -> Round:
 
     agent, task, deadline = job.agent, job.agent.task, monotonic() + job.seconds
     games, every = Games(agent.model, task, job.games, (job.seed, 1)), np.arange(job.games)
-    limit = int(min(LONGEST, 50 + 5 / max(1 - task.criterion.discount, 1e-9)))
+    limit = int(min(LONGEST, 50 + task.fading))
     random = np.random.default_rng(job.seed)
     moves = random.integers(limit // 2, size=job.games)  # out of step
     games.begin(every[len(job.unfinished) :], job.opening)
@@ -162,8 +162,7 @@ def _images(games: Games, task: Task, states: Ints, policies: Floats) -> tuple[I
             f"In state {engine.unpack(states[rows[lost]])!r}, symmetries must map each legal "
             "action to its own counterpart, and all_actions must list them all."
         )
-    words = np.frombuffer(engine.states.rows(images), np.int64).reshape(-1, engine.width)
-    return np.array(rows, int), words, mirrored
+    return np.array(rows, int), engine.pack_many(images), mirrored
 
 
 def _order(task: Task, counterpart: dict[Any, Any]) -> Ints:

@@ -87,8 +87,7 @@ class Match:
 
     def __init__(self, model: Any, task: Task, length: float, seconds: float) -> None:
         self._model, self._task = model, task
-        fading = 5 / max(1 - task.criterion.discount, 1e-9)
-        self._moves = 100 if task.average else int(min(LONGEST, 1 + fading))
+        self._moves = 100 if task.average else int(min(LONGEST, 1 + task.fading))
         games = Games(model, task, 1, 0)
         self._seats = max(2, task.sides) if games.engine.is_game else 1
         games.begin(np.arange(1), 0)

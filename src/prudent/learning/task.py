@@ -34,6 +34,11 @@ class Task:
     def timed(self) -> bool:
         return self.criterion.horizon is not None
 
+    @property
+    def fading(self) -> float:
+        """The moves after which the discount has left little of a reward."""
+        return 5 / max(1 - self.criterion.discount, 1e-9)
+
     @cached_property
     def column_of(self) -> dict[Any, int]:
         return {action: column for column, action in enumerate(self.actions)}

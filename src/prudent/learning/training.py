@@ -22,6 +22,7 @@ from prudent.learning.task import observation_shape
 from prudent.learning.workers import Workers
 from prudent.model.criterion import Criterion, Objective
 from prudent.model.engine import Engine, simulator_of
+from prudent.model.model import defines
 from prudent.model.port import seed_word
 from prudent.runtime.threads import thread_count
 
@@ -94,7 +95,7 @@ class Run:
         self.round_seconds = min(math.sqrt(seconds) / 14, 3.0)
         self.games, self.measuring = 32, 0.0
         self.began: float | None = None  # the clock starts with the first round, after compilation
-        self.alone = not Engine(model).is_game
+        self.alone = not defines(model, "player")
 
     def open(self, body: Any, cores: int, folder: FilePath | None) -> None:
         """Make a network, or take up that of a checkpoint."""
@@ -144,8 +145,13 @@ class Run:
         return self.counters.seconds if self.began is None else monotonic() - self.began
 
     def agent(self) -> Agent:
+        agent = self.snapshot()
+        agent.network.level.add_(self.counters.offset)
+        return agent
+
+    def snapshot(self) -> Agent:
+        """As it is learnt, without the offset."""
         network = self.learner.network.frozen()
-        network.level.add_(self.counters.offset)
         return Agent(self.model, self.task, network, self.yardstick.name, self.history)
 
     def job(self, unfinished: Unfinished) -> Job:
@@ -163,11 +169,10 @@ class Run:
         if affordable and self.elapsed() > last + self.seconds / POINTS:
             self.measure()
         self.replay.add(samples)
-        self.learner.rescale(self.replay.draw(20_000).values)
+        self.learner.rescale(self.replay.draw_values(20_000))
         if self.checkpoint:
             counters.seconds = self.elapsed()
-            saved = Saved(self.agent(), self.learner.arrays(), asdict(counters))
-            saved.agent.network.level.sub_(counters.offset)
+            saved = Saved(self.snapshot(), self.learner.arrays(), asdict(counters))
             self.checkpoint.save(saved, self.replay, samples)
 
     def centred(self, found: Round) -> Samples:

@@ -101,6 +101,11 @@ class Engine:
     def pack(self, state: Any) -> Ints:
         return np.array(self.states.pack(self.inner(0, state)), np.int64)
 
+    def pack_many(self, states: Sequence[Any]) -> Ints:
+        """A row of words for each."""
+        words = self.states.rows([self.inner(0, state) for state in states])
+        return np.frombuffer(words, np.int64).reshape(-1, self.width).copy()
+
     def unpack(self, words: Sequence[int] | Ints) -> Any:
         return self.outer(0, self.states.unpack(tuple(map(int, words[: self.width]))))
 

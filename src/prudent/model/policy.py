@@ -88,7 +88,7 @@ def as_policy(policy: Any, model: Any, horizon: int | None = None) -> Policy:
         return _ListedByTime(policy) if by_time else _Listed(policy)
     if callable(getattr(policy, "action", None)):
         planned = getattr(getattr(policy, "criterion", None), "horizon", None) is not None
-        if planned and "time" in _parameters(policy.action):
+        if planned and "time" in arguments_of(policy.action):
             return _Timed(lambda state, time: policy.action(state, time=time))
         policy = policy.action
     if not callable(policy):
@@ -96,7 +96,7 @@ def as_policy(policy: Any, model: Any, horizon: int | None = None) -> Policy:
             "A policy is a function of the state, a mapping from states to actions, a solution, "
             f'a Searcher or "uniform", not {policy!r}.'
         )
-    parameters = _parameters(policy)
+    parameters = arguments_of(policy)
     needed = [
         name
         for name, parameter in parameters.items()
@@ -128,7 +128,7 @@ def clock(time: float) -> Any:
     return int(time) if time == int(time) else time
 
 
-def _parameters(function: Callable[..., Any]) -> Mapping[str, inspect.Parameter]:
+def arguments_of(function: Callable[..., Any]) -> Mapping[str, inspect.Parameter]:
     try:
         return inspect.signature(function).parameters
     except ValueError:  # some built-in functions don't say

@@ -1,7 +1,6 @@
 """Evaluators that answer a batch of leaves from Python: networks, and exact solutions."""
 
 from collections.abc import Callable
-from inspect import signature
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ from prudent.errors import ModelError
 from prudent.model.criterion import Criterion
 from prudent.model.engine import Engine
 from prudent.model.model import defines
+from prudent.model.policy import arguments_of
 from prudent.runtime.arrays import Floats, Ints, whole
 from prudent.tree.compiling import entry
 from prudent.tree.plan import Plan
@@ -32,7 +32,7 @@ class Network:
         self.shape = np.shape(engine.model.observe(state))  # type: ignore[attr-defined]
         self.size = int(np.prod(self.shape))
         self.slots, self.columns = BY_POSITION, 0
-        self.timed = "time" in signature(function).parameters
+        self.timed = "time" in arguments_of(function)
 
     def answer(self, tree: Tree, plan: Plan, rows: int) -> tuple[Any, Floats]:
         # A copy, since the function may keep its argument.

@@ -108,7 +108,7 @@ class Forest:
         settings = self.leaves, *rule, stride, seed, steps, 0, 0, 0
         return Plan(
             roots,
-            states.words if isinstance(states, Packed) else self._packed(states),
+            states.words if isinstance(states, Packed) else self.engine.pack_many(states),
             np.empty((count, 0), DRAW),
             np.empty((count * each, DEEPEST), FRAME),
             np.zeros(count * each, np.int64),
@@ -116,10 +116,6 @@ class Forest:
             np.empty((count * each, self.evaluator.size if self.evaluator else 0), np.float32),
             np.array([settings], SETTINGS),
         )
-
-    def _packed(self, states: Sequence[Any]) -> Ints:
-        words = self.engine.states.rows([self.engine.inner(0, state) for state in states])
-        return np.frombuffer(words, np.int64).reshape(len(states), -1).copy()
 
     def plant(self, plan: Plan) -> None:
         """Compile the model if the job deserves it, and make the roots."""
